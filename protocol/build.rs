@@ -1,0 +1,87 @@
+//! Bundles `schemas/` into one document and generates the Rust types from it.
+
+use std::{env, error::Error, fs, path::PathBuf};
+
+use serde_json::{Map, Value, json};
+use typify::{TypeSpace, TypeSpaceSettings};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=schemas");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let definitions = read_definitions()?;
+    let bundle = json!({"$schema": "https://json-schema.org/draft/2020-12/schema", "$defs": definitions});
+    fs::write(out.join("schema.json"), bundle.to_string())?;
+    fs::write(out.join("types.rs"), generate(definitions)?)?;
+    Ok(())
+}
+
+fn read_definitions() -> Result<Map<String, Value>, Box<dyn Error>> {
+    let mut all = Map::new();
+    for entry in fs::read_dir("schemas")? {
+        let path = entry?.path();
+        let mut file: Value = serde_json::from_slice(&fs::read(&path)?)
+            .map_err(|error| format!("{}: {error}", path.display()))?;
+        for (name, schema) in file["$defs"].as_object_mut().ok_or("a schema file has no $defs")? {
+            visit(schema, &|schema| {
+                if let Some(Value::String(target)) = schema.get_mut("$ref") {
+                    target.drain(..target.find('#').unwrap_or(0));
+                }
+            });
+            if all.insert(name.clone(), schema.take()).is_some() {
+                return Err(format!("{name} is defined twice").into());
+            }
+        }
+    }
+    Ok(all)
+}
+
+fn generate(definitions: Map<String, Value>) -> Result<String, Box<dyn Error>> {
+    let mut fieldless = String::new();
+    let mut types = Vec::new();
+    // Dotted names are whole frames: an envelope and a payload, which Rust keeps apart.
+    for (name, mut schema) in definitions.into_iter().filter(|(name, _)| !name.contains('.')) {
+        if schema["properties"] == json!({}) {
+            // typify would make this a map.
+            fieldless += &format!(
+                "#[doc = {}] #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)] \
+                 pub struct {name} {{}}",
+                schema["description"]
+            );
+            continue;
+        }
+        for property in schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
+            visit(property.1, &drop_bounds);
+        }
+        types.push((name, serde_json::from_value(schema)?));
+    }
+    let mut settings = TypeSpaceSettings::default();
+    settings.with_derive("PartialEq".into()).with_map_type("::std::collections::BTreeMap").with_replacement(
+        "Timestamp",
+        "u64",
+        [].into_iter(),
+    );
+    let mut space = TypeSpace::new(&settings);
+    space.add_ref_types(types)?;
+    Ok(format!("{}{fieldless}", space.to_stream()))
+}
+
+/// The validator enforces these. Left in, each would wrap its field in a type of its own.
+fn drop_bounds(schema: &mut Map<String, Value>) {
+    for keyword in ["minLength", "maxLength", "minItems", "maxItems", "maximum", "pattern"] {
+        schema.remove(keyword);
+    }
+    if let Some(minimum) = schema.get_mut("minimum") {
+        *minimum = json!(0);
+    }
+}
+
+fn visit(value: &mut Value, change: &impl Fn(&mut Map<String, Value>)) {
+    match value {
+        Value::Object(object) => {
+            change(object);
+            object.values_mut().for_each(|inner| visit(inner, change));
+        }
+        Value::Array(items) => items.iter_mut().for_each(|inner| visit(inner, change)),
+        _ => {}
+    }
+}

@@ -1,0 +1,26 @@
+//! Makes the wire's error an ordinary Rust error.
+
+use std::{fmt, io};
+
+use crate::{ErrorCode, WireError};
+
+impl ErrorCode {
+    /// An error of this kind. The message should name the cause and the field.
+    pub fn because(self, msg: impl Into<String>) -> WireError {
+        WireError { code: self, msg: msg.into() }
+    }
+}
+
+impl fmt::Display for WireError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.msg, self.code)
+    }
+}
+
+impl std::error::Error for WireError {}
+
+impl From<io::Error> for WireError {
+    fn from(error: io::Error) -> Self {
+        ErrorCode::InternalError.because(error.to_string())
+    }
+}

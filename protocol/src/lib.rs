@@ -1,0 +1,29 @@
+//! The ccmsg wire contract: types generated from `schemas/`, the table of ops and topics, and
+//! validation. Nothing here does IO.
+
+mod failure;
+pub mod frame;
+pub mod limits;
+pub mod schema;
+pub mod table;
+
+#[allow(clippy::all, reason = "generated")]
+mod types {
+    include!(concat!(env!("OUT_DIR"), "/types.rs"));
+}
+
+pub use table::{Op, Request, Topic};
+pub use types::*;
+
+/// The generation of the protocol that `hello` must name.
+pub const PROTOCOL_VERSION: u64 = 2;
+
+/// Converts a time to the wire's form, Unix milliseconds.
+pub fn unix_ms(time: std::time::SystemTime) -> u64 {
+    time.duration_since(std::time::UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
+}
+
+/// The present time in the wire's form.
+pub fn now_ms() -> u64 {
+    unix_ms(std::time::SystemTime::now())
+}

@@ -1,0 +1,24 @@
+//! The limits that clients can meet. `docs/security.md` lists them for users.
+
+use std::time::Duration;
+
+/// One inbound WebSocket message, or one line on the Unix socket.
+pub const MESSAGE_BYTES: usize = 8 << 20;
+/// Nesting of arrays and objects in a request.
+pub const JSON_DEPTH: usize = 64;
+/// Unanswered requests on one connection.
+pub const REQUESTS_IN_FLIGHT: usize = 256;
+/// Subscriptions on one connection.
+pub const SUBSCRIPTIONS: usize = 4096;
+/// Claude Code cuts titles here, and sends much longer ones to the model as a prompt.
+pub const TITLE_CHARS: usize = 200;
+/// From connecting to `hello`.
+pub const HELLO_WITHIN: Duration = Duration::from_secs(10);
+/// A longer transcript line is replaced by a marker and never held in memory.
+pub const RECORD_BYTES: u64 = 64 << 20;
+/// A `transcript_read` page when `max_bytes` is not given.
+pub const DEFAULT_PAGE_BYTES: u64 = 256 << 10;
+/// The most that `max_bytes` can ask for.
+pub const PAGE_BYTES: u64 = 4 << 20;
+/// Hits in one `session_search` reply.
+pub const SEARCH_HITS: u64 = 1000;
