@@ -18,6 +18,18 @@ pub use types::*;
 /// The generation of the protocol that `hello` must name.
 pub const PROTOCOL_VERSION: u64 = 2;
 
+/// The files in a broker's state folder through which local clients find it.
+pub mod state_files {
+    /// Carries the protocol as plain lines, with no token.
+    pub const SOCKET: &str = "ccmsg.sock";
+    /// Holds the WebSocket's URL while the broker runs.
+    pub const ENDPOINT: &str = "endpoint";
+    /// Locked for as long as a broker runs.
+pub const LOCK: &str = "lock";
+/// Holds the owner's token.
+    pub const TOKEN: &str = "token";
+}
+
 /// Converts a time to the wire's form, Unix milliseconds.
 pub fn unix_ms(time: std::time::SystemTime) -> u64 {
     time.duration_since(std::time::UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
@@ -26,4 +38,11 @@ pub fn unix_ms(time: std::time::SystemTime) -> u64 {
 /// The present time in the wire's form.
 pub fn now_ms() -> u64 {
     unix_ms(std::time::SystemTime::now())
+}
+
+impl TranscriptReadArgs {
+    /// The smallest read of a session's transcript. Other reads can be built on it with `..`.
+    pub fn last_line(sid: Sid) -> Self {
+        Self { sid, before: None, after: None, max_bytes: Some(1), agent_id: None, run_id: None, teammate: None }
+    }
 }
