@@ -35,6 +35,25 @@ ops! {
     TokenCreate "token_create" TokenCreateArgs -> TokenCreateResult: Yes, No, Here;
     TokenList "token_list" TokenListArgs -> TokenListResult: Yes, No, Here;
     TokenRevoke "token_revoke" TokenRevokeArgs -> TokenRevokeResult: Yes, No, Here;
+
+    LiveWorkspaceAdd "live_workspace_add" LiveWorkspaceAddArgs -> LiveWorkspaceAddResult: Yes, No, Here;
+    LiveWorkspaceRemove "live_workspace_remove" LiveWorkspaceRemoveArgs -> LiveWorkspaceRemoveResult:
+        Yes, No, Here;
+    LiveWorkspaceList "live_workspace_list" LiveWorkspaceListArgs -> LiveWorkspaceListResult: Yes, Owner, Here;
+    LiveFiles "live_files" LiveFilesArgs -> LiveFilesResult: Yes, InWorkspace, ByWorkspace;
+    LiveAssetRead "live_asset_read" LiveAssetReadArgs -> LiveAssetReadResult: Yes, No, ByWorkspace;
+    LiveSnapshot "live_snapshot" LiveSnapshotArgs -> LiveSnapshotResult: Yes, InWorkspace, ByWorkspace;
+    LiveAttach "live_attach" LiveAttachArgs -> LiveAttachResult: No, Attachable, ByWorkspace;
+    LiveRequest "live_request" LiveRequestArgs -> LiveRequestResult: Yes, No, ByWorkspace;
+    LiveReply "live_reply" LiveReplyArgs -> LiveReplyResult: No, Attached, ByWorkspace;
+    LiveSubmitMarkdown "live_submit_markdown" LiveSubmitMarkdownArgs -> LiveSubmitMarkdownResult:
+        No, Attached, ByWorkspace;
+    LiveSubmitWeb "live_submit_web" LiveSubmitWebArgs -> LiveSubmitWebResult: No, Attached, ByWorkspace;
+    LivePreviewRead "live_preview_read" LivePreviewReadArgs -> LivePreviewReadResult: Yes, Attached, ByWorkspace;
+    LiveResolve "live_resolve" LiveResolveArgs -> LiveResolveResult: Yes, No, ByWorkspace;
+    LiveCommit "live_commit" LiveCommitArgs -> LiveCommitResult: Yes, WriteGrant, ByWorkspace;
+    LiveRevert "live_revert" LiveRevertArgs -> LiveRevertResult: Yes, No, ByWorkspace;
+    LiveHistory "live_history" LiveHistoryArgs -> LiveHistoryResult: Yes, InWorkspace, ByWorkspace;
 }
 
 topics! {
@@ -46,6 +65,9 @@ topics! {
     SearchProgress "search_progress": Yes, No, Here;
     SessionStatus(sid: Sid) "session_status": Yes, No, BySid;
     Transcript(sid: Sid) "transcript": Yes, No, BySid;
+    LiveWorkspaces "live_workspaces": Yes, No, Everywhere;
+    Live(workspace: WorkspaceName) "live": Yes, No, ByWorkspace;
+    LiveRequests(workspace: WorkspaceName) "live_requests": No, Attached, ByWorkspace;
 }
 
 /// What the table says of one op or topic.
