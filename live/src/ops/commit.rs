@@ -1,0 +1,148 @@
+//! `live_commit`.
+
+use std::collections::HashMap;
+
+use ccmsg_protocol::{LiveBlockOpType as Type, *};
+
+use crate::{
+    Actor, Live,
+    actor::author_of,
+    commit::{Draft, Receipt, Write},
+    error::{Error, Result, check_count, check_size, refuse, required},
+    ids::sha256,
+    limits,
+    markdown::{Edit, has_twin},
+    workspace::{Context, TextFile, Turn},
+};
+
+impl Live {
+    /// Edits blocks directly. The caller has checked that an agent has the write grant.
+    pub fn commit(&self, actor: &Actor, args: LiveCommitArgs) -> Result<LiveCommitResult, WireError> {
+        check_count("ops", args.ops.len(), limits::BLOCK_OPS)?;
+        let bytes = args.ops.iter().filter_map(|op| op.markdown.as_ref()).map(String::len).sum();
+        check_size("the `markdown` in `ops`", bytes, limits::DOCUMENT_BYTES)?;
+        self.run(&args.workspace, |context| {
+            let receipt = Receipt {
+                owner: actor.key_owner(),
+                key: args.idempotency_key.clone(),
+                fingerprint: sha256(serde_json::to_vec(&(&args.path, args.base_revision, &args.ops))?),
+            };
+            match context.store.first_use(&receipt)? {
+                Some((fingerprint, answer)) if fingerprint == receipt.fingerprint => return Ok(answer),
+                Some(_) => {
+                    let msg = "`idempotency_key` was already used for a different commit";
+                    return refuse(ErrorCode::IdempotencyKeyReused, msg);
+                }
+                None => {}
+            }
+            let turn = answered_turn(context, actor, &args)?;
+            match (edit(context, actor, &args, turn.clone(), receipt), turn) {
+                (Err(Error::Refused(stale)), Some(turn)) if stale.code == ErrorCode::StaleRevision => {
+                    let why = format!("{} changed before the agent's edit arrived.", turn.request.path);
+                    context.save(turn.failed(LiveRequestState::Stale, why))?;
+                    Err(stale.into())
+                }
+                (result, _) => result,
+            }
+        })
+    }
+}
+
+/// The open request that the commit answers, named by `in_response_to` or by the request's key.
+fn answered_turn(context: &Context, actor: &Actor, args: &LiveCommitArgs) -> Result<Option<Turn>> {
+    let turn = match (&args.in_response_to, args.idempotency_key.strip_prefix("live:")) {
+        (Some(id), _) => Some(context.turn_of_request(id.trim_start_matches("live:"))?),
+        (None, Some(id)) => context.find_request(id)?,
+        (None, None) => None,
+    };
+    let Some(mut turn) = turn else { return Ok(None) };
+    if let Actor::Agent(agent) = actor {
+        turn.answered_by = Some(context.seat.admit(agent)?);
+    }
+    if turn.request.state == LiveRequestState::Stale {
+        return refuse(ErrorCode::StaleRevision, "the request is stale; the person has to ask again");
+    }
+    turn.expect(&[LivePreviewState::Requested], "commit in answer")?;
+    if context.folder.resolve(&args.path)? != turn.request.path {
+        return refuse(
+            ErrorCode::InvalidArgs,
+            format!("`path` must be the request's: {}", turn.request.path),
+        );
+    }
+    Ok(Some(turn))
+}
+
+fn edit(
+    context: &mut Context,
+    actor: &Actor,
+    args: &LiveCommitArgs,
+    turn: Option<Turn>,
+    receipt: Receipt,
+) -> Result<LiveCommitResult> {
+    let file = context.read(&args.path)?;
+    let document = file.parse()?;
+    // Whatever the agent has read since, the person meant the text that they saw.
+    if let Some(asked_at) = turn.as_ref().and_then(|turn| turn.request.base_revision)
+        && asked_at != file.revision
+    {
+        return file.stale(asked_at);
+    }
+    let recovers = turn.is_none() && args.anchor_policy == Some(LiveAnchorPolicy::Recover);
+    if args.base_revision > file.revision || (args.base_revision < file.revision && !recovers) {
+        return file.stale(args.base_revision);
+    }
+
+    let blocks: HashMap<String, usize> = document.refs().into_iter().zip(0..).collect();
+    let edits = args.ops.iter().enumerate().map(|(index, op)| {
+        let markdown = || required(op.markdown.as_deref(), &format!("ops/{index}/markdown"), op.type_);
+        let block = || {
+            let block_ref = required(op.ref_.as_deref(), &format!("ops/{index}/ref"), op.type_)?;
+            locate(&blocks, block_ref, &file, args.base_revision)
+        };
+        Ok(match op.type_ {
+            Type::BlockReplace => Edit::Replace(block()?, markdown()?),
+            Type::BlockDelete => Edit::Replace(block()?, ""),
+            Type::BlockInsertBefore => Edit::InsertBefore(block()?, markdown()?),
+            Type::BlockInsertAfter => Edit::InsertAfter(block()?, markdown()?),
+            Type::BlockPrepend => Edit::Prepend(markdown()?),
+            Type::BlockAppend => Edit::Append(markdown()?),
+        })
+    });
+    let spliced = document
+        .splice(&edits.collect::<Result<Vec<_>>>()?)
+        .or_else(|refusal| refuse(ErrorCode::InvalidArgs, format!("`ops` cannot be applied: {refusal}")))?;
+
+    let session =
+        context.seat.session().filter(|session| matches!(actor, Actor::Agent(agent) if agent.owns(session)));
+    let by = session.as_ref().map_or_else(|| actor.author(), author_of);
+    let writes = vec![Write::blocks(&file, spliced)];
+    match context.commit(Draft {
+        kind: LiveEditKind::Direct,
+        by,
+        writes,
+        turn,
+        receipt: Some(receipt),
+        reverts: None,
+    }) {
+        Err(Error::Refused(drift)) if drift.code == ErrorCode::BaseDrift => {
+            refuse(ErrorCode::StaleRevision, drift.msg)
+        }
+        result => result,
+    }
+}
+
+fn locate(blocks: &HashMap<String, usize>, block_ref: &str, file: &TextFile, base: u64) -> Result<usize> {
+    let is_current = base == file.revision;
+    match blocks.get(block_ref) {
+        // Twins are told apart by position alone, which means nothing at another revision.
+        Some(&index) if is_current || !has_twin(block_ref) => Ok(index),
+        _ if is_current => {
+            refuse(ErrorCode::BlockNotFound, format!("`ref` {block_ref} names no block of {}", file.path))
+        }
+        _ => {
+            let msg =
+                format!("`ref` {block_ref} is changed, gone or ambiguous at revision {}", file.revision);
+            refuse(ErrorCode::StaleRevision, msg)
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! The ops, each a method of [`Live`](crate::Live) that is named after it.
+//!
+//! Those for one role take no [`Actor`](crate::Actor): the caller has checked the table.
+
+mod attach;
+mod commit;
+mod read;
+mod reply;
+mod request;
+mod resolve;
+mod revert;
+mod submit;
+mod workspaces;
+
+use ccmsg_protocol::{ErrorCode, LiveRequest};
+
+use crate::{
+    error::{Result, refuse},
+    markdown::Document,
+};
+
+/// Where a request's block is in the document at the request's revision.
+fn block_index(document: &Document, request: &LiveRequest) -> Result<usize> {
+    match document.refs().iter().position(|known| Some(known) == request.block_ref.as_ref()) {
+        Some(index) => Ok(index),
+        None => refuse(ErrorCode::BlockNotFound, format!("`block_ref` names no block of {}", request.path)),
+    }
+}

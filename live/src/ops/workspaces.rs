@@ -1,0 +1,54 @@
+//! `live_workspace_add`, `live_workspace_remove` and `live_workspace_list`.
+
+use std::{path::Path, sync::Arc};
+
+use ccmsg_protocol::*;
+
+use crate::{Live, engine::real_dir, workspace::Workspace};
+
+impl Live {
+    /// Serves a folder from now on, also after a restart. Adding it again changes nothing.
+    pub fn workspace_add(&self, args: LiveWorkspaceAddArgs) -> Result<LiveWorkspaceAddResult, WireError> {
+        let LiveWorkspaceAddArgs { name, dir } = args;
+        if !Path::new(&dir).is_absolute() {
+            return Err(ErrorCode::InvalidArgs.because("`dir` must be an absolute path"));
+        }
+        let dir = real_dir(Path::new(&dir))?;
+        let registering = self.registering.lock();
+        let workspace = match self.workspace(&name) {
+            Ok(known) if known.dir == dir => known,
+            Ok(known) => {
+                return Err(ErrorCode::InvalidArgs.because(format!("`name` is taken by {}", known.dir)));
+            }
+            Err(_) => Arc::new(Workspace::open(&self.shared, name.clone(), dir, false)?),
+        };
+        workspace.store.set_remembered(true)?;
+        self.workspaces.write().insert(name.clone(), workspace.clone());
+        drop(registering);
+        (self.on_change)(&name);
+        Ok(LiveWorkspaceAddResult { workspace: workspace.row() })
+    }
+
+    /// Stops serving a workspace. Its rows stay, so revisions go on rising if it is added again.
+    pub fn workspace_remove(
+        &self,
+        args: LiveWorkspaceRemoveArgs,
+    ) -> Result<LiveWorkspaceRemoveResult, WireError> {
+        let registering = self.registering.lock();
+        let workspace = self.workspace(&args.name)?;
+        if workspace.configured {
+            let msg = "`name` comes from --workspace or the config file; remove it there and restart";
+            return Err(ErrorCode::InvalidState.because(msg));
+        }
+        workspace.store.set_remembered(false)?;
+        self.workspaces.write().remove(&args.name);
+        drop(registering);
+        (self.on_change)(&args.name);
+        Ok(LiveWorkspaceRemoveResult {})
+    }
+
+    /// Lists the workspaces. Never waits.
+    pub fn workspace_list(&self, _: LiveWorkspaceListArgs) -> Result<LiveWorkspaceListResult, WireError> {
+        Ok(LiveWorkspaceListResult { workspaces: self.workspaces() })
+    }
+}
