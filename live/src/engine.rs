@@ -37,6 +37,8 @@ pub struct Live {
 /// What all workspaces use.
 pub(crate) struct Shared {
     pub(crate) database: Database,
+    /// The folder that holds the database, which no workspace may reach into.
+    pub(crate) state_dir: Option<PathBuf>,
     pub(crate) clock: Clock,
     /// Held while files are replaced, since two workspaces can contain the same file.
     pub(crate) writing: Mutex<()>,
@@ -62,8 +64,12 @@ impl Live {
         on_change: impl Fn(&WorkspaceName) + Send + Sync + 'static,
         clock: impl Fn() -> u64 + Send + Sync + 'static,
     ) -> Result<Self, WireError> {
-        let shared =
-            Shared { database: Database::new(connection)?, clock: Arc::new(clock), writing: Mutex::new(()) };
+        let shared = Shared {
+            state_dir: connection.path().and_then(|file| Path::new(file).parent()?.canonicalize().ok()),
+            database: Database::new(connection)?,
+            clock: Arc::new(clock),
+            writing: Mutex::new(()),
+        };
         let mut wanted = BTreeMap::new();
         for (name, dir) in shared.database.remembered()? {
             wanted.extend(name.parse::<WorkspaceName>().map(|name| (name, (dir, false))));

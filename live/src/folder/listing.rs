@@ -17,7 +17,7 @@ impl Folder {
         let mut folders = VecDeque::from([String::new()]);
         let (mut visited, mut truncated) = (0, false);
         'walk: while let Some(prefix) = folders.pop_front() {
-            for entry in self.0.read_dir(format!("./{prefix}")).into_iter().flatten().flatten() {
+            for entry in self.dir.read_dir(format!("./{prefix}")).into_iter().flatten().flatten() {
                 visited += 1;
                 if visited > limits::VISITED_ENTRIES || files.len() == limits::LISTED_FILES {
                     truncated = true;

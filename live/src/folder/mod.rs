@@ -18,13 +18,19 @@ use crate::{
     limits,
 };
 
-pub(crate) struct Folder(Dir);
+pub(crate) struct Folder {
+    dir: Dir,
+    /// The broker's state folder in lower case, if it lies inside. The owner's token is there.
+    private: Option<PathBuf>,
+}
 
 impl Folder {
-    pub(crate) fn open(dir: &Path) -> Result<Self> {
-        Dir::open_ambient_dir(dir, cap_std::ambient_authority()).map(Self).or_else(|error| {
+    pub(crate) fn open(path: &Path, state_dir: Option<&Path>) -> Result<Self> {
+        let dir = Dir::open_ambient_dir(path, cap_std::ambient_authority()).or_else(|error| {
             refuse(ErrorCode::WorkspaceNotFound, format!("the workspace's folder cannot be opened: {error}"))
-        })
+        })?;
+        let private = state_dir.and_then(|state_dir| state_dir.strip_prefix(path).ok());
+        Ok(Self { dir, private: private.map(lower_case) })
     }
 
     /// The one name of the file that `path` leads to, which need not exist yet.
@@ -44,16 +50,19 @@ impl Folder {
         forbid_git(given)?;
         let existing = self.existing_ancestor(given);
         // Looking first keeps special files from being opened, which could block or have effects.
-        let metadata = self.0.metadata(existing).map_err(|error| explain(path, error))?;
+        let metadata = self.dir.metadata(existing).map_err(|error| explain(path, error))?;
         let fits = if existing == given { metadata.is_file() } else { metadata.is_dir() };
         if !fits {
             return refuse(ErrorCode::InvalidArgs, format!("`path` is not a regular file: {path}"));
         }
-        let real = self.0.canonicalize(existing).map_err(|error| explain(path, error))?;
+        let real = self.dir.canonicalize(existing).map_err(|error| explain(path, error))?;
         let missing = given.strip_prefix(existing).unwrap_or(given);
         let real: PathBuf =
             real.components().chain(missing.components()).filter(|c| *c != Component::CurDir).collect();
         forbid_git(&real)?;
+        if self.private.as_ref().is_some_and(|private| lower_case(&real).starts_with(private)) {
+            return refuse(ErrorCode::PathForbidden, "`path` leads into the broker's state folder");
+        }
         real.into_os_string().into_string().or_else(|_| {
             refuse(ErrorCode::InvalidArgs, format!("`path` leads to a name that is not UTF-8: {path}"))
         })
@@ -67,7 +76,7 @@ impl Folder {
         }
         // Should a FIFO take the file's place just now, this still returns.
         let flags = (OFlags::NONBLOCK | OFlags::NOCTTY).bits() as i32;
-        let file = match self.0.open_with(path, OpenOptions::new().read(true).custom_flags(flags)) {
+        let file = match self.dir.open_with(path, OpenOptions::new().read(true).custom_flags(flags)) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             opened => opened.map_err(|error| explain(path, error))?,
         };
@@ -91,13 +100,13 @@ impl Folder {
     }
 
     pub(crate) fn metadata(&self, path: &str) -> Option<Metadata> {
-        self.0.symlink_metadata(path).ok()
+        self.dir.symlink_metadata(path).ok()
     }
 
     /// The longest start of `path` that is not known to be missing.
     fn existing_ancestor<'a>(&self, path: &'a Path) -> &'a Path {
         let missing =
-            |path: &Path| self.0.symlink_metadata(path).is_err_and(|e| e.kind() == ErrorKind::NotFound);
+            |path: &Path| self.dir.symlink_metadata(path).is_err_and(|e| e.kind() == ErrorKind::NotFound);
         path.ancestors()
             .find(|ancestor| !ancestor.as_os_str().is_empty() && !missing(ancestor))
             .unwrap_or(Path::new("."))
@@ -122,6 +131,10 @@ pub(crate) fn forbid_git(path: &Path) -> Result<()> {
         return refuse(ErrorCode::PathForbidden, "the path leads into .git");
     }
     Ok(())
+}
+
+fn lower_case(path: &Path) -> PathBuf {
+    path.as_os_str().to_ascii_lowercase().into()
 }
 
 fn explain(path: &str, error: io::Error) -> Error {

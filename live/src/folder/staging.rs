@@ -19,7 +19,7 @@ impl Folder {
     /// Writes what `path` will hold to `temporary`, durably and with the mode and owner of `path`.
     pub(crate) fn stage(&self, temporary: &str, path: &str, text: &str) -> io::Result<()> {
         self.remove(temporary)?;
-        let mut file = self.0.open_with(temporary, OpenOptions::new().write(true).create_new(true))?;
+        let mut file = self.dir.open_with(temporary, OpenOptions::new().write(true).create_new(true))?;
         if let Some(original) = self.metadata(path) {
             // Only root may give a file away, and an edit by anyone else should still succeed.
             let _ = fchown(&file, Some(original.uid()), Some(original.gid()));
@@ -35,17 +35,17 @@ impl Folder {
         let existing = self.existing_ancestor(folder);
         match temporary {
             Some(temporary) => {
-                self.0.create_dir_all(folder)?;
-                self.0.rename(temporary, &self.0, path)?;
+                self.dir.create_dir_all(folder)?;
+                self.dir.rename(temporary, &self.dir, path)?;
             }
             None => self.remove(path)?,
         }
         let created = folder.ancestors().take_while(|new| *new != existing && !new.as_os_str().is_empty());
-        created.chain([existing]).try_for_each(|changed| self.0.open(changed)?.sync_all())
+        created.chain([existing]).try_for_each(|changed| self.dir.open(changed)?.sync_all())
     }
 
     pub(crate) fn remove(&self, path: &str) -> io::Result<()> {
-        match self.0.remove_file(path) {
+        match self.dir.remove_file(path) {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(()),
             other => other,
         }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ccmsg_protocol::LiveBlockType as Kind;
-use pulldown_cmark::{Event, Options, Parser, Tag};
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 const DIALECT: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_FOOTNOTES)
@@ -138,7 +138,7 @@ fn root_children(body: &str) -> Vec<Block> {
             }
             Event::End(tag) => {
                 depth -= 1;
-                list_depth -= usize::from(matches!(tag, pulldown_cmark::TagEnd::List(_)));
+                list_depth -= usize::from(matches!(tag, TagEnd::List(_)));
             }
             Event::Rule if depth == 0 => children.push(Block { range, kind: Kind::Hr }),
             Event::TaskListMarker(_) if list_depth == 1 => {

@@ -151,11 +151,12 @@ impl<'a> Document<'a> {
                 (Some(previous), Some(index @ 1..)) => {
                     let gap = self.gap(index);
                     let follows_change = previous.kept() != Some(index - 1);
-                    let wanted = if piece.is_new { widen.above } else { widen.below && follows_change };
-                    text += gap;
-                    if wanted && gap.matches('\n').count() < 2 {
-                        text += newline;
-                    }
+                    let extra = if gap.matches('\n').count() < 2 { newline } else { "" };
+                    text.extend(match piece.is_new {
+                        true if widen.above => [gap, extra],
+                        false if widen.below && follows_change => [extra, gap],
+                        _ => [gap, ""],
+                    });
                 }
                 _ => text += &blank_line,
             }

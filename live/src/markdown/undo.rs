@@ -31,7 +31,9 @@ impl Document<'_> {
         let index_at = |offset| self.blocks.partition_point(|block| block.range.start < offset);
         let trace = |undo: Hunk| {
             let (first, end) = (index_at(undo.at), index_at(undo.at + undo.before.len()));
-            let landmarks = [(0, 0), (1, 0), (0, 1), (1, 1)].into_iter().filter_map(|(above, below)| {
+            // A real neighbour says more about where a block belongs than the top of the file does.
+            let sides = if first == 0 { [(0, 1), (1, 0)] } else { [(1, 0), (0, 1)] };
+            let landmarks = [(0, 0), (1, 1)].into_iter().chain(sides).filter_map(|(above, below)| {
                 let part = &outline[(first + 1 - above) * STEP..(end + 1 + below) * STEP];
                 only_place(&outline, part).map(|_| Landmark { outline: part.into(), blocks_above: above })
             });

@@ -32,12 +32,12 @@ impl Live {
 
     /// Lists the Markdown and HTML files.
     pub fn files(&self, args: LiveFilesArgs) -> Result<LiveFilesResult, WireError> {
-        Ok(self.workspace(&args.workspace)?.folder()?.list())
+        Ok(self.workspace(&args.workspace)?.folder(&self.shared)?.list())
     }
 
     /// Reads any file as bytes.
     pub fn asset_read(&self, args: LiveAssetReadArgs) -> Result<LiveAssetReadResult, WireError> {
-        let folder = self.workspace(&args.workspace)?.folder()?;
+        let folder = self.workspace(&args.workspace)?.folder(&self.shared)?;
         let path = folder.resolve(&args.path)?;
         let bytes = folder.read(&path, limits::ASSET_BYTES)?.ok_or_else(|| not_found(&path))?;
         let media_type = mime_guess::from_path(&path).first_or_octet_stream().to_string();

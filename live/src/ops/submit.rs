@@ -122,7 +122,10 @@ fn name_variants<'a>(given: impl Iterator<Item = &'a Option<String>> + Clone) ->
         match id.clone().or_else(|| (index + 1..).map(|number| format!("v{number}")).find(is_free)) {
             Some(id) if !ids.contains(&id) => ids.push(id),
             _ => {
-                return refuse(ErrorCode::InvalidArgs, format!("`variants/{index}/variant_id` is used twice"));
+                return refuse(
+                    ErrorCode::InvalidArgs,
+                    format!("`variants/{index}/variant_id` is used twice"),
+                );
             }
         }
     }

@@ -5,7 +5,10 @@ mod presence;
 mod turn;
 mod turns;
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use ccmsg_protocol::{LiveData, LiveRequestsData, LiveWorkspace, WorkspaceName};
 use parking_lot::Mutex;
@@ -77,7 +80,7 @@ impl Workspace {
         op: impl FnOnce(&mut Context) -> Result<T>,
     ) -> (Result<T>, bool) {
         let mut state = self.state.lock();
-        let result = self.folder().and_then(|folder| {
+        let result = self.folder(shared).and_then(|folder| {
             let (store, seat, now) = (&self.store, &*self.seat, (shared.clock)());
             let mut context = Context { shared, store, seat, state: &mut state, folder, now };
             if context.state.unsettled {
@@ -90,8 +93,8 @@ impl Workspace {
     }
 
     /// Opened for each op, so that a folder that was replaced is followed.
-    pub(crate) fn folder(&self) -> Result<Folder> {
-        Folder::open(Path::new(&self.dir))
+    pub(crate) fn folder(&self, shared: &Shared) -> Result<Folder> {
+        Folder::open(Path::new(&self.dir), shared.state_dir.as_deref())
     }
 
     pub(crate) fn row(&self) -> LiveWorkspace {
@@ -116,7 +119,7 @@ impl Workspace {
         LiveRequestsData { workspace: self.name.clone(), requests }
     }
 
-    pub(crate) fn watched_paths(&self) -> Vec<std::path::PathBuf> {
+    pub(crate) fn watched_paths(&self) -> Vec<PathBuf> {
         self.state
             .lock()
             .documents()
