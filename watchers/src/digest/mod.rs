@@ -1,0 +1,73 @@
+//! Values that are built up from a transcript's records and kept current as the file changes.
+
+mod cache;
+mod seen;
+
+use std::{
+    fs::{File, Metadata},
+    io,
+};
+
+pub use cache::Cache;
+pub(crate) use cache::Cached;
+pub(crate) use seen::Seen;
+
+use crate::{
+    disk::Stamp,
+    record::{Record, scan},
+    transcript::fingerprint::{Change, Fingerprint},
+    work::Cancel,
+};
+
+/// State that records are applied to in file order. It does no IO, so that reading a file in
+/// pieces gives the same value as reading it whole.
+pub trait Digest: Default + Send {
+    fn apply(&mut self, record: &Record<'_>);
+}
+
+/// A digest, and how far into which file it has read.
+#[derive(Default)]
+pub(crate) struct Reading<D> {
+    pub(crate) digest: D,
+    upto: Fingerprint,
+    /// Bytes read since it was last in the cache.
+    unsaved: u64,
+}
+
+impl<D: Digest> Reading<D> {
+    /// Reads what was appended, or starts again if the file is no longer the one that was read.
+    pub(crate) fn catch_up(&mut self, file: &File, metadata: &Metadata, cancel: &Cancel) -> io::Result<()> {
+        self.catch_up_within(file, metadata, u64::MAX, cancel).map(drop)
+    }
+
+    /// As [`Reading::catch_up`], but a fresh start takes only the file's last `window` bytes.
+    /// After a fresh start, says whether that left anything out.
+    pub(crate) fn catch_up_within(
+        &mut self,
+        file: &File,
+        metadata: &Metadata,
+        window: u64,
+        cancel: &Cancel,
+    ) -> io::Result<Option<bool>> {
+        let (now, change) = self.upto.update(file, metadata)?;
+        if change != Change::Continued {
+            *self = Self::default();
+        }
+        let fresh = self.upto.end == 0;
+        let start = if fresh { now.end.saturating_sub(window) } else { self.upto.end };
+        // Taken out, so that a failure part way leaves nothing half read.
+        let Self { mut digest, unsaved, .. } = std::mem::take(self);
+        scan(file, start..now.end, cancel, |record| digest.apply(record))?;
+        *self = Self { digest, upto: now, unsaved: unsaved + now.end - start };
+        Ok(fresh.then_some(start > 0))
+    }
+
+    pub(crate) fn is_current(&self, metadata: &Metadata) -> bool {
+        self.upto.stamp == Stamp::from(metadata)
+    }
+
+    /// The end of the last line that it has read.
+    pub(crate) fn end(&self) -> u64 {
+        self.upto.end
+    }
+}

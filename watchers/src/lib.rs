@@ -1,0 +1,22 @@
+//! Claude Code as seen from outside: its config homes, transcripts and processes.
+//!
+//! Everything here blocks, and nothing knows of sockets. A config home is only ever read.
+
+pub mod digest;
+mod disk;
+pub mod dump;
+pub mod files;
+pub mod fold;
+pub mod fork;
+pub mod homes;
+pub mod platform;
+pub mod record;
+pub mod registry;
+pub mod repo;
+pub mod search;
+pub mod shared;
+pub mod status;
+pub mod terminal;
+pub mod transcript;
+pub mod watch;
+pub mod work;

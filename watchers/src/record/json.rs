@@ -1,0 +1,320 @@
+//! A forgiving JSON reader that borrows from its input and decodes only what is asked for.
+//!
+//! Strict parsers reject a whole record for a lone surrogate or one field of an unexpected type.
+//! Here an odd value reads as missing, and only broken structure fails.
+
+use std::borrow::Cow;
+
+use wide::u8x16;
+
+/// The text of one value, or nothing where a value is missing.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Json<'a>(&'a [u8]);
+
+impl<'a> Json<'a> {
+    /// The one value that a file or a line holds, if it is complete.
+    pub fn parse(bytes: &'a [u8]) -> Option<Self> {
+        let mut cursor = Cursor::at_start(bytes);
+        let value = cursor.value()?;
+        cursor.is_finished().then_some(value)
+    }
+
+    /// A field of an object.
+    pub fn get(self, name: &str) -> Self {
+        let mut found = Self::default();
+        Cursor(self.0).fields(|key, cursor| {
+            let value = cursor.value()?;
+            if key == name.as_bytes() {
+                found = value;
+                return None;
+            }
+            Some(())
+        });
+        found
+    }
+
+    /// The items of an array.
+    pub fn items(self) -> Vec<Self> {
+        let mut items = Vec::new();
+        Cursor(self.0).items(|cursor| cursor.value().map(|item| items.push(item)));
+        items
+    }
+
+    /// A string, with U+FFFD for whatever is not Unicode.
+    pub fn text(self) -> Option<Cow<'a, str>> {
+        let inner = self.0.strip_prefix(b"\"")?.strip_suffix(b"\"")?;
+        Some(match (memchr::memchr(b'\\', inner), str::from_utf8(inner)) {
+            (None, Ok(text)) => Cow::Borrowed(text),
+            (_, Ok(text)) => Cow::Owned(unescape(text)),
+            (_, Err(_)) => Cow::Owned(unescape(&String::from_utf8_lossy(inner))),
+        })
+    }
+
+    pub fn string(self) -> Option<String> {
+        self.text().map(Cow::into_owned)
+    }
+
+    /// As [`Json::string`], allocating only if the slot holds something else.
+    pub(crate) fn store_in(self, slot: &mut Option<String>) {
+        let text = self.text();
+        if slot.as_deref() != text.as_deref() {
+            *slot = text.map(Cow::into_owned);
+        }
+    }
+
+    /// Whether this is exactly that string.
+    pub fn is(self, word: &str) -> bool {
+        self.text().is_some_and(|text| text == word)
+    }
+
+    /// A string, or the spelling of a number, as ids come both ways.
+    pub fn id(self) -> Option<String> {
+        self.string().or_else(|| Some(self.number()?.to_string()))
+    }
+
+    /// A number that is not negative, rounded down.
+    pub fn number(self) -> Option<u64> {
+        self.0.first().filter(|first| first.is_ascii_digit())?;
+        let digits = str::from_utf8(self.0).ok()?;
+        digits.parse().ok().or_else(|| Some(digits.parse::<f64>().ok()? as u64))
+    }
+
+    pub fn is_true(self) -> bool {
+        self.0 == b"true"
+    }
+
+    pub fn is_false(self) -> bool {
+        self.0 == b"false"
+    }
+
+    /// Neither missing nor null.
+    pub fn exists(self) -> bool {
+        !self.0.is_empty() && self.0 != b"null"
+    }
+
+    /// As it was written.
+    pub fn raw(self) -> &'a [u8] {
+        self.0
+    }
+}
+
+/// The unread rest of a document. Each method returns `None` on broken structure.
+pub(super) struct Cursor<'a>(&'a [u8]);
+
+impl<'a> Cursor<'a> {
+    pub(super) fn at_start(document: &'a [u8]) -> Self {
+        Self(document.strip_prefix("\u{feff}".as_bytes()).unwrap_or(document))
+    }
+
+    pub(super) fn is_finished(&mut self) -> bool {
+        self.peek().is_none()
+    }
+
+    /// Hands each key of an object to `read`, which must consume the value. Skips any other value.
+    #[inline]
+    pub(super) fn fields(
+        &mut self,
+        mut read: impl FnMut(&[u8], &mut Self) -> Option<()>,
+    ) -> Option<Json<'a>> {
+        self.sequence(b'{', b'}', |cursor| {
+            let (key, escaped) = cursor.string()?;
+            cursor.expect(b':')?;
+            if escaped {
+                read(key.text()?.as_bytes(), cursor)
+            } else {
+                read(&key.0[1..key.0.len() - 1], cursor)
+            }
+        })
+    }
+
+    /// Has `read` consume each item of an array. Skips any other value.
+    #[inline]
+    pub(super) fn items(&mut self, read: impl FnMut(&mut Self) -> Option<()>) -> Option<Json<'a>> {
+        self.sequence(b'[', b']', read)
+    }
+
+    #[inline]
+    fn sequence(
+        &mut self,
+        open: u8,
+        close: u8,
+        mut read: impl FnMut(&mut Self) -> Option<()>,
+    ) -> Option<Json<'a>> {
+        if self.peek()? != open {
+            return self.value();
+        }
+        let whole = self.0;
+        self.take(1);
+        while self.peek()? != close {
+            read(self)?;
+            if self.peek()? != close {
+                self.expect(b',')?;
+            }
+        }
+        self.take(1);
+        Some(Json(&whole[..whole.len() - self.0.len()]))
+    }
+
+    /// Skips one value of any kind.
+    #[inline]
+    pub(super) fn value(&mut self) -> Option<Json<'a>> {
+        let len = match self.peek()? {
+            b'"' => string_len(self.0)?.0,
+            b'{' | b'[' => container_len(self.0)?,
+            _ => {
+                self.0.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte)).count()
+            }
+        };
+        (len > 0).then(|| self.take(len))
+    }
+
+    #[inline]
+    fn string(&mut self) -> Option<(Json<'a>, bool)> {
+        self.peek().filter(|first| *first == b'"')?;
+        let (len, escaped) = string_len(self.0)?;
+        Some((self.take(len), escaped))
+    }
+
+    #[inline]
+    fn expect(&mut self, byte: u8) -> Option<()> {
+        (self.peek()? == byte).then(|| self.0 = &self.0[1..])
+    }
+
+    /// The next byte that matters. NULs, which a crash leaves before the next record, do not.
+    #[inline]
+    fn peek(&mut self) -> Option<u8> {
+        while *self.0.first()? <= b' ' {
+            self.0 = &self.0[1..];
+        }
+        Some(self.0[0])
+    }
+
+    #[inline]
+    fn take(&mut self, len: usize) -> Json<'a> {
+        let (taken, rest) = self.0.split_at(len);
+        self.0 = rest;
+        Json(taken)
+    }
+}
+
+/// The length of the string that `bytes` opens with, and whether it may hold an escape.
+#[inline]
+fn string_len(bytes: &[u8]) -> Option<(usize, bool)> {
+    // Keys and most values are short and plain.
+    if let Some(block) = bytes[1..].first_chunk::<32>() {
+        let (quotes, backslashes) = (positions(block, b'"'), positions(block, b'\\'));
+        if quotes.trailing_zeros() < backslashes.trailing_zeros() {
+            return Some((quotes.trailing_zeros() as usize + 2, false));
+        }
+    }
+    let mut escapes = Escapes::default();
+    let end = find_in_blocks(&bytes[1..], |block| {
+        let quotes = escapes.real_quotes(block);
+        (quotes != 0).then(|| quotes.trailing_zeros())
+    })?;
+    Some((end + 2, true))
+}
+
+/// The length of the array or object that `bytes` opens with. Only its brackets are checked.
+fn container_len(bytes: &[u8]) -> Option<usize> {
+    let (mut escapes, mut in_string, mut depth) = (Escapes::default(), 0u64, 0usize);
+    let end = find_in_blocks(bytes, |block| {
+        // Each quote flips every later bit, which leaves the insides of strings set.
+        let mut inside = escapes.real_quotes(block);
+        if inside == 0 && in_string != 0 {
+            return None;
+        }
+        for shift in [1, 2, 4, 8, 16, 32] {
+            inside ^= inside << shift;
+        }
+        inside ^= in_string;
+        in_string = ((inside as i64) >> 63) as u64;
+        let opens = (positions(block, b'{') | positions(block, b'[')) & !inside;
+        let mut brackets = opens | (positions(block, b'}') | positions(block, b']')) & !inside;
+        while brackets != 0 {
+            let at = brackets.trailing_zeros();
+            depth = if opens >> at & 1 == 1 { depth + 1 } else { depth - 1 };
+            if depth == 0 {
+                return Some(at);
+            }
+            brackets &= brackets - 1;
+        }
+        None
+    })?;
+    Some(end + 1)
+}
+
+/// Shows `find` 64 bytes at a time, the last padded with zeros, until it names a position.
+#[inline]
+fn find_in_blocks(bytes: &[u8], mut find: impl FnMut(&[u8; 64]) -> Option<u32>) -> Option<usize> {
+    let (blocks, rest) = bytes.as_chunks::<64>();
+    for (index, block) in blocks.iter().enumerate() {
+        if let Some(at) = find(block) {
+            return Some(index * 64 + at as usize);
+        }
+    }
+    let mut last = [0; 64];
+    last[..rest.len()].copy_from_slice(rest);
+    Some(blocks.len() * 64 + find(&last)? as usize)
+}
+
+/// Bit `n` is set where byte `n` is `byte`.
+#[inline(always)]
+fn positions<const N: usize>(block: &[u8; N], byte: u8) -> u64 {
+    let lanes = block.as_chunks::<16>().0.iter().enumerate();
+    lanes.fold(0, |all, (lane, bytes)| {
+        all | u64::from(u8x16::from_array(*bytes).simd_eq(u8x16::splat(byte)).to_bitmask()) << (lane * 16)
+    })
+}
+
+/// Carries a trailing backslash from one block into the next.
+#[derive(Default)]
+struct Escapes {
+    first_is_escaped: bool,
+}
+
+impl Escapes {
+    /// The quotes of a block that no backslash escapes, found without a branch for each.
+    #[inline(always)]
+    fn real_quotes(&mut self, block: &[u8; 64]) -> u64 {
+        const EVEN: u64 = 0x5555_5555_5555_5555;
+        let carried = u64::from(self.first_is_escaped);
+        let backslashes = positions(block, b'\\') & !carried;
+        let after_backslash = backslashes << 1 | carried;
+        // Adding a run's first bit to it clears the run; done for the runs that start on odd bits,
+        // this tells the two kinds apart. Every second byte from a run's start is escaped.
+        let odd_starts = backslashes & !after_backslash & !EVEN;
+        let (even_runs, overflowed) = backslashes.overflowing_add(odd_starts);
+        self.first_is_escaped = overflowed;
+        positions(block, b'"') & !((EVEN ^ even_runs << 1) & after_backslash)
+    }
+}
+
+fn unescape(mut rest: &str) -> String {
+    let mut text = String::with_capacity(rest.len());
+    while let Some(at) = memchr::memchr(b'\\', rest.as_bytes()) {
+        text.push_str(&rest[..at]);
+        rest = &rest[at..];
+        let mut units = std::iter::from_fn(|| {
+            let unit = u16::from_str_radix(rest.strip_prefix("\\u")?.get(..4)?, 16).ok()?;
+            rest = &rest[6..];
+            Some(unit)
+        })
+        .peekable();
+        if units.peek().is_some() {
+            text.extend(char::decode_utf16(units).map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)));
+            continue;
+        }
+        let mut chars = rest[1..].chars();
+        text.extend(chars.next().map(|escaped| match escaped {
+            'n' => '\n',
+            't' => '\t',
+            'r' => '\r',
+            'b' => '\u{8}',
+            'f' => '\u{c}',
+            other => other,
+        }));
+        rest = chars.as_str();
+    }
+    text + rest
+}

@@ -1,0 +1,217 @@
+//! Search over everything that was ever said, by way of a cache of each transcript's speech.
+
+mod query;
+mod speech;
+
+use std::{
+    cell::Cell,
+    cmp::Reverse,
+    io,
+    path::Path,
+    sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    time::{Duration, Instant},
+};
+
+use ccmsg_protocol::{
+    ErrorCode, InstanceId, SessionSearchArgs, SessionSearchHit, SessionSearchResult, WireError, limits,
+    now_ms,
+};
+use parking_lot::Mutex;
+use query::Query;
+use rayon::prelude::*;
+use regex::{Regex, RegexBuilder};
+use speech::Speech;
+
+use crate::{
+    digest::{Cache, Reading},
+    disk,
+    homes::{Homes, Listed},
+    repo,
+    work::{Cancel, POOL},
+};
+
+/// For matching alone, over all cores. Reading transcripts is never cut short.
+const MATCHING_BUDGET: Duration = Duration::from_secs(20);
+/// A little growth is read again each time, which is cheaper than rewriting a large cache file.
+const RESAVE_BYTES: u64 = 256 << 10;
+
+/// Searches the transcripts of some homes.
+pub struct Search {
+    homes: Homes,
+    cache: Cache,
+    instance: InstanceId,
+    pending_bytes: AtomicU64,
+    /// One search uses every core, and a second would only read the same files again.
+    running: Mutex<()>,
+}
+
+/// One search.
+struct Run<'a> {
+    search: &'a Search,
+    cwd_words: Vec<Regex>,
+    title: Option<Regex>,
+    cancel: &'a Cancel,
+    matching_nanos: AtomicU64,
+    out_of_time: AtomicBool,
+}
+
+impl Search {
+    pub fn new(homes: &Homes, cache: &Cache, instance: &InstanceId) -> Self {
+        let (homes, cache, instance) = (homes.clone(), cache.clone(), instance.clone());
+        Self { homes, cache, instance, pending_bytes: 0.into(), running: Mutex::new(()) }
+    }
+
+    /// The bytes of transcript that the running search has yet to get through.
+    pub fn pending_bytes(&self) -> u64 {
+        self.pending_bytes.load(Relaxed)
+    }
+
+    pub fn run(&self, args: &SessionSearchArgs, cancel: &Cancel) -> Result<SessionSearchResult, WireError> {
+        let query = Query::new(args)?;
+        let cwd_words = args.cwd.iter().flat_map(|words| words.split_whitespace());
+        let run = Run {
+            search: self,
+            cwd_words: cwd_words.map(|word| containing("cwd", word)).collect::<Result<_, _>>()?,
+            title: args.title.as_deref().map(|part| containing("title", part)).transpose()?,
+            cancel,
+            matching_nanos: 0.into(),
+            out_of_time: false.into(),
+        };
+        let skip = args.skip.unwrap_or(0) as usize;
+        let limit = args.limit.unwrap_or(u64::MAX).min(limits::SEARCH_HITS) as usize;
+
+        let _running = self.running.lock();
+        let candidates = self.candidates(args)?;
+        let (hits, total) = if query.is_empty() && run.cwd_words.is_empty() && run.title.is_none() {
+            // Every candidate is a hit, so only those on the page need reading.
+            let total = candidates.len();
+            (run.hits(candidates.into_iter().skip(skip).take(limit).collect(), &query)?, total)
+        } else {
+            let all = run.hits(candidates, &query)?;
+            let total = all.len();
+            (all.into_iter().skip(skip).take(limit).collect(), total)
+        };
+        let complete = !run.out_of_time.load(Relaxed);
+        Ok(SessionSearchResult {
+            hits,
+            truncated: !complete || total > skip.saturating_add(limit),
+            total: complete.then_some(total as u64),
+            unreachable: Vec::new(),
+        })
+    }
+
+    /// The transcripts that pass the filters which need no reading, newest first.
+    fn candidates(&self, args: &SessionSearchArgs) -> io::Result<Vec<Listed>> {
+        let mut all = self.homes.transcripts()?;
+        // What was said in a deleted transcript must not linger.
+        let _ = self.cache.prune(&all);
+        let is_asked_for = |home: &&std::path::PathBuf| {
+            let same = |dir: &String| {
+                Path::new(dir).is_absolute() && disk::resolve(dir.as_ref()) == disk::resolve(home)
+            };
+            args.config_dirs.is_empty() || args.config_dirs.iter().any(same)
+        };
+        let homes: Vec<_> = self.homes.paths().iter().filter(is_asked_for).collect();
+        let sid_part = args.sid.as_deref().unwrap_or_default().trim().to_lowercase();
+        let since = args.modified_within_ms.map_or(0, |window| now_ms().saturating_sub(window));
+        all.retain(|it| {
+            homes.contains(&&it.home)
+                && it.sid.contains(&sid_part)
+                && disk::modified_at(&it.metadata) >= since
+        });
+        all.sort_by_cached_key(|it| (Reverse(disk::modified_at(&it.metadata)), it.sid.clone()));
+        Ok(all)
+    }
+}
+
+impl Run<'_> {
+    /// The hits among the candidates, in their order.
+    fn hits(&self, candidates: Vec<Listed>, query: &Query) -> io::Result<Vec<SessionSearchHit>> {
+        let pending = &self.search.pending_bytes;
+        pending.store(candidates.iter().map(|it| it.metadata.len()).sum(), Relaxed);
+        // Largest first, so that no core is left alone with a big file at the end.
+        let mut by_size: Vec<(usize, Listed)> = candidates.into_iter().enumerate().collect();
+        by_size.sort_by_key(|(_, it)| Reverse(it.metadata.len()));
+        // Threads that share a regex contend for its scratch space, so each takes a copy.
+        let found = by_size.iter().par_bridge().map_init(
+            || query.clone(),
+            |query, (rank, listed)| {
+                let hit = self.hit(listed, query);
+                pending.fetch_sub(listed.metadata.len(), Relaxed);
+                hit.map(|hit| Some((*rank, hit?))).transpose()
+            },
+        );
+        let found: io::Result<Vec<(usize, SessionSearchHit)>> = POOL.install(|| found.flatten().collect());
+        pending.store(0, Relaxed);
+        let mut found = found?;
+        found.sort_by_key(|(rank, _)| *rank);
+        Ok(found.into_iter().map(|(_, hit)| hit).collect())
+    }
+
+    fn hit(&self, listed: &Listed, query: &Query) -> io::Result<Option<SessionSearchHit>> {
+        self.cancel.check()?;
+        let Some(speech) = self.speech(listed)? else { return Ok(None) };
+        let fits = |pattern: &Regex, text: &Option<String>| {
+            text.as_deref().is_some_and(|text| pattern.is_match(text))
+        };
+        let title = if speech.title.is_some() { &speech.title } else { &speech.summary };
+        if !self.cwd_words.iter().all(|word| fits(word, &speech.cwd))
+            || self.title.as_ref().is_some_and(|it| !fits(it, title))
+        {
+            return Ok(None);
+        }
+        let Some(matches) = self.timed(|in_time| query.matches(&speech, in_time)) else { return Ok(None) };
+        let (repo, ws) = speech.cwd.as_deref().and_then(repo::by_layout).unwrap_or_default();
+        let updated_at = disk::modified_at(&listed.metadata);
+        Ok(Some(SessionSearchHit {
+            sid: listed.sid.clone(),
+            instance: self.search.instance.clone(),
+            config_dir: listed.home.to_string_lossy().into_owned(),
+            file: listed.path.to_string_lossy().into_owned(),
+            cwd: speech.cwd,
+            repo,
+            ws,
+            summary: speech.summary.filter(|_| speech.title.is_none()),
+            title: speech.title,
+            created_at: speech.created_at.unwrap_or(updated_at),
+            updated_at,
+            size: listed.metadata.len(),
+            matches,
+            model: speech.model,
+            effort: speech.effort,
+        }))
+    }
+
+    /// `None` if the transcript has just gone.
+    fn speech(&self, listed: &Listed) -> io::Result<Option<Speech>> {
+        let cache = &self.search.cache;
+        let mut reading: Reading<Speech> = cache.load(&listed.path);
+        if !reading.is_current(&listed.metadata) {
+            let Some((file, metadata)) = disk::if_present(disk::open(&listed.path))? else { return Ok(None) };
+            reading.catch_up(&file, &metadata, self.cancel)?;
+            let worth = RESAVE_BYTES.min(reading.end() / 64);
+            cache.save(&listed.path, &mut reading, worth);
+        }
+        Ok(Some(reading.digest))
+    }
+
+    /// Charges `work` to the matching budget, and gives it a way to ask whether any is left.
+    fn timed<T>(&self, work: impl FnOnce(&dyn Fn() -> bool) -> T) -> T {
+        const MESSAGES_PER_CHECK: u32 = 64;
+        let (began, asked) = (Instant::now(), Cell::new(0u32));
+        let result = work(&|| {
+            if asked.replace(asked.get().wrapping_add(1)).is_multiple_of(MESSAGES_PER_CHECK) {
+                let spent = Duration::from_nanos(self.matching_nanos.load(Relaxed)) + began.elapsed();
+                self.out_of_time.fetch_or(spent > MATCHING_BUDGET || self.cancel.check().is_err(), Relaxed);
+            }
+            !self.out_of_time.load(Relaxed)
+        });
+        self.matching_nanos.fetch_add(began.elapsed().as_nanos() as u64, Relaxed);
+        result
+    }
+}
+
+fn containing(field: &str, part: &str) -> Result<Regex, WireError> {
+    let regex = RegexBuilder::new(&query::literal(part, true)).case_insensitive(true).build();
+    regex.map_err(|_| ErrorCode::InvalidArgs.because(format!("`{field}` is too long")))
+}

@@ -1,0 +1,94 @@
+//! What was said in a session: the small part of a transcript that search looks at.
+
+use ccmsg_protocol::Speaker;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    digest::{Cached, Digest, Seen},
+    record::{Entry, Kind, Record},
+};
+
+const SUMMARY_CHARS: usize = 100;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Speech {
+    pub(super) cwd: Option<String>,
+    pub(super) title: Option<String>,
+    /// Claude Code's own title, or else the start of the first prompt.
+    pub(super) summary: Option<String>,
+    pub(super) created_at: Option<u64>,
+    pub(super) model: Option<String>,
+    pub(super) effort: Option<String>,
+    /// For each message: four little-endian words (length, speaker, time, offset), then its text.
+    #[serde(skip)]
+    messages: Vec<u8>,
+    #[serde(skip)]
+    seen: Seen,
+}
+
+pub(super) struct Message<'a> {
+    pub(super) speaker: Speaker,
+    pub(super) said_at: Option<u64>,
+    pub(super) offset: u64,
+    /// UTF-8, left unchecked until it is shown.
+    pub(super) text: &'a [u8],
+}
+
+impl Speech {
+    pub(super) fn messages(&self) -> impl Iterator<Item = Message<'_>> {
+        let mut rest = &self.messages[..];
+        std::iter::from_fn(move || {
+            let mut word = || Some(u64::from_le_bytes(*rest.split_off(..8)?.first_chunk()?));
+            let (len, by_person, at, offset) = (word()?, word()?, word()?, word()?);
+            let speaker = if by_person == 1 { Speaker::User } else { Speaker::Agent };
+            Some(Message {
+                speaker,
+                said_at: (at > 0).then_some(at),
+                offset,
+                text: rest.split_off(..len as usize)?,
+            })
+        })
+    }
+}
+
+impl Digest for Speech {
+    fn apply(&mut self, record: &Record<'_>) {
+        self.cwd = self.cwd.take().or_else(|| record.cwd.string());
+        self.created_at = self.created_at.or_else(|| record.time());
+        match record.kind {
+            _ if record.sidechain => return,
+            Kind::CustomTitle => self.title = record.title.string().filter(|title| !title.is_empty()),
+            Kind::MadeUpTitle => self.summary = record.title.string(),
+            Kind::Assistant if record.is_real_reply() => {
+                record.model.store_in(&mut self.model);
+                record.effort.store_in(&mut self.effort);
+            }
+            _ => {}
+        }
+        let (by_person, text) = match record.speech() {
+            Some(Entry::Person(text)) => (true, text),
+            Some(Entry::Assistant(text)) => (false, text),
+            _ => return,
+        };
+        if by_person && self.summary.is_none() {
+            self.summary = text.trim().lines().next().map(|line| line.chars().take(SUMMARY_CHARS).collect());
+        }
+        if self.seen.is_new(record.uuid) {
+            let words = [text.len() as u64, u64::from(by_person), record.time().unwrap_or(0), record.offset];
+            self.messages.extend_from_slice(words.map(u64::to_le_bytes).as_flattened());
+            self.messages.extend_from_slice(text.as_bytes());
+        }
+    }
+}
+
+impl Cached for Speech {
+    const FORMAT: &'static str = "speech1";
+
+    fn bulk(&mut self) -> [&[u8]; 2] {
+        [self.seen.as_bytes(), &self.messages]
+    }
+
+    fn restore(&mut self, [seen, messages]: [&[u8]; 2]) {
+        (self.seen, self.messages) = (Seen::from_bytes(seen), messages.to_vec());
+    }
+}

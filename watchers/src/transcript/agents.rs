@@ -1,0 +1,78 @@
+//! Finds the transcript of an agent below a session.
+
+use std::path::{Path, PathBuf};
+
+use ccmsg_protocol::{ErrorCode, TranscriptReadArgs, WireError};
+
+use crate::{disk, record::Json};
+
+/// An agent, named in a way that is safe to put in a path.
+pub enum AgentName {
+    Id { agent_id: String, run_id: Option<String> },
+    Teammate(String),
+}
+
+impl AgentName {
+    /// The agent that a read asks for, if any.
+    pub fn of(args: &TranscriptReadArgs) -> Result<Option<Self>, WireError> {
+        let invalid = |msg: &str| Err(ErrorCode::InvalidArgs.because(msg));
+        match (args.agent_id.clone(), args.run_id.clone(), args.teammate.clone()) {
+            (Some(_), _, Some(_)) => invalid("give `agent_id` or `teammate`, not both"),
+            (None, Some(_), _) => invalid("`run_id` needs an `agent_id`"),
+            (Some(id), _, _) if !is_agent_id(&id) => {
+                invalid("`agent_id` must be `a` and 5 to 120 of A-Z a-z 0-9 _ -")
+            }
+            (_, Some(run), _) if !is_run_id(&run) => invalid("`run_id` must be like wf_0123abcd-4ef"),
+            (Some(agent_id), run_id, None) => Ok(Some(Self::Id { agent_id, run_id })),
+            (None, None, teammate) => Ok(teammate.map(Self::Teammate)),
+        }
+    }
+
+    /// Its transcript, given the session's. No link is followed on the way down.
+    pub(super) fn path(&self, session: &Path) -> Result<PathBuf, WireError> {
+        let project = session.parent().unwrap_or(session).canonicalize()?;
+        let agents = project.join(session.file_stem().unwrap_or_default()).join("subagents");
+        let (path, field) = match self {
+            Self::Id { agent_id, run_id } => {
+                let folder = run_id.as_ref().map_or(agents.clone(), |run| agents.join("workflows").join(run));
+                (Some(folder.join(format!("agent-{agent_id}.jsonl"))), "agent_id")
+            }
+            Self::Teammate(name) => (newest_teammate(&agents, name)?, "teammate"),
+        };
+        path.filter(|path| path.is_file() && path.canonicalize().is_ok_and(|real| real == *path)).ok_or_else(
+            || ErrorCode::NotFound.because(format!("the session has no transcript for that `{field}`")),
+        )
+    }
+}
+
+fn newest_teammate(agents: &Path, name: &str) -> std::io::Result<Option<PathBuf>> {
+    let matching = disk::list(agents)?.into_iter().filter_map(|meta_path| {
+        let transcript = agents.join(format!("agent-{}.jsonl", agent_id_of_meta(&meta_path)?));
+        let bytes = disk::read(&meta_path).ok()?;
+        let meta = Json::parse(&bytes)?;
+        (is_teammate(meta) && meta.get("name").is(name)).then_some(transcript)
+    });
+    Ok(matching.max_by_key(|transcript| transcript.metadata().and_then(|file| file.modified()).ok()))
+}
+
+pub(crate) fn is_teammate(meta: Json<'_>) -> bool {
+    meta.get("taskKind").is("in_process_teammate")
+}
+
+pub(crate) fn agent_id_of_meta(path: &Path) -> Option<&str> {
+    disk::name(path).strip_prefix("agent-")?.strip_suffix(".meta.json").filter(|id| is_agent_id(id))
+}
+
+fn is_agent_id(id: &str) -> bool {
+    id.starts_with('a')
+        && (6..=121).contains(&id.len())
+        && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+}
+
+pub(crate) fn is_run_id(id: &str) -> bool {
+    let is_hex =
+        |part: &str, len| part.len() == len && part.bytes().all(|byte| b"0123456789abcdef".contains(&byte));
+    id.strip_prefix("wf_")
+        .and_then(|id| id.split_once('-'))
+        .is_some_and(|(a, b)| is_hex(a, 8) && is_hex(b, 3))
+}

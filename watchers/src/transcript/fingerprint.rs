@@ -1,0 +1,88 @@
+//! Tells a file that was appended to from one that was truncated, replaced or edited.
+
+use std::{
+    fs::{File, Metadata},
+    io,
+    ops::Range,
+    os::unix::fs::FileExt,
+    thread,
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::lines::last_line_end;
+use crate::disk::Stamp;
+
+/// How much is hashed at each end of the complete lines.
+const WINDOW: u64 = 4096;
+/// An unfinished line is searched again only this far back, so a huge one costs linear time.
+const TORN_TAIL: u64 = 1 << 20;
+
+/// A file as it was at one moment. The default is a file that does not exist yet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Fingerprint {
+    pub(crate) stamp: Stamp,
+    /// The end of the last complete line.
+    pub(crate) end: u64,
+    head: u32,
+    tail: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Change {
+    /// The lines that were there still are, perhaps with more after them.
+    Continued,
+    /// The size and both ends are the same, but something was done to the file.
+    Touched,
+    Replaced,
+}
+
+impl Fingerprint {
+    /// The file as it is now, and how that relates to this.
+    pub(crate) fn update(&self, file: &File, metadata: &Metadata) -> io::Result<(Self, Change)> {
+        let mut stamp = Stamp::from(metadata);
+        if stamp == self.stamp {
+            return Ok((*self, Change::Continued));
+        }
+        let same_file = stamp.inode == self.stamp.inode;
+        // A write sets the times before the size, so this may be an append caught half way.
+        for attempt in 0..9 {
+            if same_file && stamp.len == self.stamp.len && stamp.modified != self.stamp.modified {
+                thread::sleep(Duration::from_micros(50 << attempt));
+                stamp = Stamp::from(&file.metadata()?);
+            }
+        }
+        if same_file && stamp.len >= self.end {
+            let searched = self.end.max(self.stamp.len.min(stamp.len).saturating_sub(TORN_TAIL));
+            let now =
+                Self::ending_at(file, stamp, last_line_end(file, searched..stamp.len)?.unwrap_or(self.end))?;
+            // Checked second, so that a replacement during the line above cannot go unseen.
+            if Self::ending_at(file, self.stamp, self.end)? == *self {
+                let touched = stamp.len == self.stamp.len && now.end == self.end && self.end > 0;
+                return Ok((now, if touched { Change::Touched } else { Change::Continued }));
+            }
+        }
+        let now = Self::ending_at(file, stamp, last_line_end(file, 0..stamp.len)?.unwrap_or(0))?;
+        Ok((now, if self.end == 0 { Change::Continued } else { Change::Replaced }))
+    }
+
+    fn ending_at(file: &File, stamp: Stamp, end: u64) -> io::Result<Self> {
+        let head = checksum(file, 0..end.min(WINDOW), 0)?;
+        let tail = checksum(file, end.saturating_sub(WINDOW)..end, 0)?;
+        Ok(Self { stamp, end, head, tail })
+    }
+}
+
+/// Continues the checksum `so_far` over a range of the file.
+pub(super) fn checksum(file: &File, range: Range<u64>, so_far: u32) -> io::Result<u32> {
+    const STEP: u64 = 128 << 10;
+    let mut hasher = crc32fast::Hasher::new_with_initial(so_far);
+    let mut buffer = vec![0; (range.end - range.start).min(STEP) as usize];
+    for at in range.clone().step_by(STEP as usize) {
+        let step = &mut buffer[..(range.end - at).min(STEP) as usize];
+        file.read_exact_at(step, at)?;
+        hasher.update(step);
+    }
+    Ok(hasher.finalize())
+}

@@ -1,0 +1,84 @@
+//! Line boundaries and pages of lines, by byte offset.
+
+use std::{fs::File, io, ops::Range, os::unix::fs::FileExt};
+
+use ccmsg_protocol::limits::RECORD_BYTES;
+
+/// Most lines are shorter than this, so that one read finds a boundary.
+const PROBE: usize = 8 << 10;
+
+/// Which page to read.
+#[derive(Clone, Copy, Debug)]
+pub enum Anchor {
+    /// The lines that end at or before this offset.
+    Before(u64),
+    /// The lines that begin at or after it.
+    After(u64),
+}
+
+/// The first offset in `range.start..=range.end` at which a line begins.
+pub(crate) fn next_line_start(file: &File, range: Range<u64>) -> io::Result<Option<u64>> {
+    let Some(mut at) = range.start.checked_sub(1) else { return Ok(Some(0)) };
+    let mut buffer = [0; PROBE];
+    while at < range.end {
+        let probe = &mut buffer[..(range.end - at).min(PROBE as u64) as usize];
+        file.read_exact_at(probe, at)?;
+        if let Some(newline) = memchr::memchr(b'\n', probe) {
+            return Ok(Some(at + newline as u64 + 1));
+        }
+        at += probe.len() as u64;
+    }
+    Ok(None)
+}
+
+/// The offset just past the last newline in `range`.
+pub(crate) fn last_line_end(file: &File, range: Range<u64>) -> io::Result<Option<u64>> {
+    let mut buffer = [0; PROBE];
+    let mut at = range.end;
+    while at > range.start {
+        let probe = &mut buffer[..(at - range.start).min(PROBE as u64) as usize];
+        at -= probe.len() as u64;
+        file.read_exact_at(probe, at)?;
+        if let Some(newline) = memchr::memrchr(b'\n', probe) {
+            return Ok(Some(at + newline as u64 + 1));
+        }
+    }
+    Ok(None)
+}
+
+/// The whole lines next to the anchor that fit in `max_bytes`, or else the one that does not.
+/// `size` is the end of the file's last complete line.
+pub(super) fn page(
+    file: &File,
+    size: u64,
+    anchor: Anchor,
+    max_bytes: u64,
+) -> io::Result<(Range<u64>, Vec<String>)> {
+    let range = match anchor {
+        Anchor::After(offset) if offset >= size => size..size,
+        Anchor::After(offset) => {
+            let start = next_line_start(file, offset..size)?.unwrap_or(size);
+            let reach = start + max_bytes;
+            let end = if reach >= size { Some(size) } else { last_line_end(file, start..reach)? };
+            start
+                ..end.map_or_else(|| next_line_start(file, reach..size), |end| Ok(Some(end)))?.unwrap_or(size)
+        }
+        Anchor::Before(offset) => {
+            let end = last_line_end(file, 0..offset.min(size))?.unwrap_or(0);
+            let reach = end.saturating_sub(max_bytes);
+            match next_line_start(file, reach..end)? {
+                Some(start) if start < end => start..end,
+                _ => last_line_end(file, 0..reach)?.unwrap_or(0)..end,
+            }
+        }
+    };
+    let len = range.end - range.start;
+    if len > RECORD_BYTES + 1 {
+        return Ok((range, vec![format!(r#"{{"type":"ccmsg_oversize","bytes":{}}}"#, len - 1)]));
+    }
+    let mut bytes = vec![0; len as usize];
+    file.read_exact_at(&mut bytes, range.start)?;
+    let text =
+        String::from_utf8(bytes).unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into_owned());
+    Ok((range, text.split_terminator('\n').map(str::to_owned).collect()))
+}

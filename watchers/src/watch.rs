@@ -1,0 +1,233 @@
+//! File events, turned into hints. A hint means "look again", and a slow sweep repeats every
+//! hint, so that a lost event or a watch that could not be set only costs time.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    ops::Bound,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, AtomicU64, Ordering},
+        mpsc,
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use notify::{EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _, event::ModifyKind};
+use parking_lot::Mutex;
+
+/// Also how long a process that died without a trace can still be listed.
+const SWEEP: Duration = Duration::from_secs(2);
+const SWEEP_WHILE_POLLING: Duration = Duration::from_millis(250);
+
+type Hint = Arc<dyn Fn() + Send + Sync>;
+
+/// The one source of file events. It spends one system watch for each folder of interest.
+#[derive(Clone)]
+pub struct Watcher(Arc<Hub>);
+
+/// An interest in some paths, for as long as it is held.
+pub struct Watch {
+    hub: Arc<Hub>,
+    id: u64,
+}
+
+struct Hub {
+    interests: Mutex<Interests>,
+    next_id: AtomicU64,
+    polling: AtomicBool,
+    keeper: mpsc::SyncSender<()>,
+}
+
+#[derive(Default)]
+struct Interests {
+    by_id: HashMap<u64, (Vec<PathBuf>, Hint)>,
+    by_path: BTreeMap<PathBuf, BTreeSet<u64>>,
+    /// Folders that went away, and took their system watch with them.
+    lost: Vec<PathBuf>,
+    /// Interests to hint once their watches are set, for what happened in between.
+    unsettled: BTreeSet<u64>,
+}
+
+impl Watcher {
+    /// Starts the thread that sets watches and sweeps. It ends with the last handle.
+    pub fn start() -> Self {
+        let (keeper, woken) = mpsc::sync_channel(1);
+        let hub =
+            Arc::new(Hub { interests: Mutex::default(), next_id: 0.into(), polling: false.into(), keeper });
+        let weak = Arc::downgrade(&hub);
+        thread::spawn(move || keep(&weak, &woken));
+        Self(hub)
+    }
+
+    /// `hint` runs on the thread that delivers all events, so it must be brief.
+    pub fn watch(&self, hint: impl Fn() + Send + Sync + 'static) -> Watch {
+        let id = self.0.next_id.fetch_add(1, Ordering::Relaxed);
+        self.0.interests.lock().by_id.insert(id, (Vec::new(), Arc::new(hint)));
+        Watch { hub: self.0.clone(), id }
+    }
+
+    /// Whether some folder has no system watch, and is seen only by sweeping.
+    pub fn is_polling(&self) -> bool {
+        self.0.polling.load(Ordering::Relaxed)
+    }
+}
+
+impl Watch {
+    /// Replaces the paths of interest: files, or folders with their direct entries. They need not exist.
+    pub fn set(&self, paths: Vec<PathBuf>) {
+        let mut interests = self.hub.interests.lock();
+        let Interests { by_id, by_path, unsettled, .. } = &mut *interests;
+        let Some((current, _)) = by_id.get_mut(&self.id).filter(|(current, _)| *current != paths) else {
+            return;
+        };
+        for path in std::mem::replace(current, paths) {
+            if by_path.get_mut(&path).is_some_and(|ids| ids.remove(&self.id) && ids.is_empty()) {
+                by_path.remove(&path);
+            }
+        }
+        for path in current {
+            by_path.entry(path.clone()).or_default().insert(self.id);
+        }
+        unsettled.insert(self.id);
+        self.hub.wake_keeper();
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.set(Vec::new());
+        let _hint = self.hub.interests.lock().by_id.remove(&self.id);
+    }
+}
+
+impl Hub {
+    fn wake_keeper(&self) {
+        // A full channel means that it is about to wake anyway.
+        let _ = self.keeper.try_send(());
+    }
+
+    fn deliver(&self, event: &notify::Event) {
+        let reshaped =
+            !matches!(event.kind, EventKind::Modify(ModifyKind::Data(_) | ModifyKind::Metadata(_)));
+        let mut ids = BTreeSet::new();
+        let mut interests = self.interests.lock();
+        if event.need_rescan() {
+            ids.extend(interests.by_id.keys());
+        }
+        for path in &event.paths {
+            ids.extend(path.ancestors().take(2).filter_map(|path| interests.by_path.get(path)).flatten());
+            if reshaped {
+                let from_here =
+                    interests.by_path.range::<Path, _>((Bound::Included(&**path), Bound::Unbounded));
+                let below = from_here.take_while(|(interest, _)| interest.starts_with(path));
+                let affected: Vec<u64> = below.flat_map(|(_, ids)| ids).copied().collect();
+                if !affected.is_empty() {
+                    interests.unsettled.extend(affected);
+                    interests.lost.push(path.clone());
+                    self.wake_keeper();
+                }
+            }
+        }
+        drop(interests);
+        self.hint(ids);
+    }
+
+    /// Hints run outside the lock, so that they may change their interests.
+    fn hint(&self, ids: BTreeSet<u64>) {
+        for id in ids {
+            let hint = self.interests.lock().by_id.get(&id).map(|(_, hint)| hint.clone());
+            hint.inspect(|hint| hint());
+        }
+    }
+}
+
+fn keep(weak: &Weak<Hub>, woken: &mpsc::Receiver<()>) {
+    let mut system =
+        SystemWatches { hub: weak.clone(), watcher: None, folders: HashMap::new(), warned: false };
+    let mut next_sweep = Instant::now();
+    while let Some(hub) = weak.upgrade() {
+        let sweeping = Instant::now() >= next_sweep;
+        let mut interests = hub.interests.lock();
+        let paths: Vec<PathBuf> = interests.by_path.keys().cloned().collect();
+        let lost = std::mem::take(&mut interests.lost);
+        let mut due = std::mem::take(&mut interests.unsettled);
+        if sweeping {
+            due.extend(interests.by_id.keys());
+        }
+        drop(interests);
+
+        let complete = system.cover(&paths, &lost);
+        hub.polling.store(!complete, Ordering::Relaxed);
+        hub.hint(due);
+        drop(hub);
+
+        let soonest = Instant::now() + if complete { SWEEP } else { SWEEP_WHILE_POLLING };
+        next_sweep = if sweeping { soonest } else { next_sweep.min(soonest) };
+        let _ = woken.recv_timeout(next_sweep.saturating_duration_since(Instant::now()));
+    }
+}
+
+struct SystemWatches {
+    hub: Weak<Hub>,
+    watcher: Option<RecommendedWatcher>,
+    /// With their inodes, to notice a folder that was swapped for another.
+    folders: HashMap<PathBuf, u64>,
+    warned: bool,
+}
+
+impl SystemWatches {
+    /// Watches the nearest existing folder of each path, and no others. False if that failed.
+    fn cover(&mut self, paths: &[PathBuf], lost: &[PathBuf]) -> bool {
+        let Err(error) = self.try_cover(paths, lost) else { return true };
+        if !std::mem::replace(&mut self.warned, true) {
+            tracing::warn!(
+                "cannot watch files ({error}), so changes are found by polling. On Linux, raise \
+                 fs.inotify.max_user_watches and fs.inotify.max_user_instances with sysctl"
+            );
+        }
+        false
+    }
+
+    fn try_cover(&mut self, paths: &[PathBuf], lost: &[PathBuf]) -> notify::Result<()> {
+        let watcher = match &mut self.watcher {
+            Some(watcher) => watcher,
+            none => none.insert(system_watcher(self.hub.clone())?),
+        };
+        let wanted: HashMap<&Path, u64> = paths.iter().filter_map(|path| nearest_folder(path)).collect();
+        self.folders.retain(|folder, inode| {
+            let keep = wanted.get(&**folder) == Some(inode) && !lost.contains(folder);
+            if !keep {
+                // Fails when the folder is gone, and the watch with it.
+                let _ = watcher.unwatch(folder);
+            }
+            keep
+        });
+        let mut outcome = Ok(());
+        for (folder, inode) in wanted {
+            if !self.folders.contains_key(folder) {
+                match watcher.watch(folder, RecursiveMode::NonRecursive) {
+                    Ok(()) => drop(self.folders.insert(folder.to_owned(), inode)),
+                    Err(error) if folder.is_dir() => outcome = Err(error),
+                    Err(_) => {}
+                }
+            }
+        }
+        outcome
+    }
+}
+
+fn system_watcher(hub: Weak<Hub>) -> notify::Result<RecommendedWatcher> {
+    let deliver = move |event: notify::Result<notify::Event>| {
+        if let (Ok(event), Some(hub)) = (event, hub.upgrade()) {
+            hub.deliver(&event);
+        }
+    };
+    RecommendedWatcher::new(deliver, notify::Config::default().with_event_kinds(EventKindMask::CORE))
+}
+
+fn nearest_folder(path: &Path) -> Option<(&Path, u64)> {
+    path.ancestors().find_map(|folder| Some((folder, folder.metadata().ok().filter(|it| it.is_dir())?.ino())))
+}
