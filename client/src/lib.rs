@@ -1,0 +1,175 @@
+//! A typed client for the ccmsg broker.
+//!
+//! It reconnects by itself, subscribes again, and resumes a transcript where it left off, so a
+//! [`Subscription`] outlives a broker restart with no gap and no repeat. See `examples/follow.rs`.
+#![warn(missing_docs)]
+
+mod driver;
+mod endpoint;
+
+use std::{marker::PhantomData, sync::Arc};
+
+pub use ccmsg_protocol as protocol;
+use ccmsg_protocol::{
+    HelloArgs, HelloResult, InstanceId, Op, PROTOCOL_VERSION, Role, Sid, Topic, TranscriptData, WireError,
+};
+use driver::{Command, Driver};
+pub use endpoint::{Endpoint, default_state_dir};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::sync::{Notify, mpsc, oneshot, watch};
+
+/// Frames that a subscription may have unread before the client pauses it.
+const UNREAD_FRAMES: usize = 256;
+
+/// Why a call or a subscription failed.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// No broker answers at the endpoint.
+    #[error("no broker answers at {0}")]
+    Unreachable(String),
+    /// The broker refused the token.
+    #[error("the broker refused the token")]
+    Unauthorized,
+    /// The connection was lost before the reply came. The request is never sent again, as it may have run.
+    #[error("the connection to the broker was lost")]
+    Disconnected,
+    /// The broker answered with an error.
+    #[error(transparent)]
+    Refused(#[from] WireError),
+    /// The broker sent something that does not fit the contract.
+    #[error("the broker sent an unexpected frame: {0}")]
+    Protocol(String),
+}
+
+/// A connection to a broker. Clones share it, and it closes with the last clone and subscription.
+#[derive(Clone)]
+pub struct Client {
+    commands: mpsc::UnboundedSender<Command>,
+    hello: watch::Receiver<Option<Arc<HelloResult>>>,
+    first_hello: Arc<HelloResult>,
+    room_made: Arc<Notify>,
+}
+
+/// One frame of a topic.
+#[derive(Clone, Debug)]
+pub struct Update<D> {
+    /// Whether the stream starts here. On a transcript, a second one means that the file was replaced.
+    pub snapshot: bool,
+    /// The broker that the data describes.
+    pub instance: InstanceId,
+    /// The topic's data.
+    pub data: D,
+}
+
+/// A topic's frames. Dropping it unsubscribes.
+pub struct Subscription<D> {
+    client: Client,
+    frames: mpsc::Receiver<Result<Value, Error>>,
+    data: PhantomData<D>,
+}
+
+impl Client {
+    /// Connects as a person's tool.
+    pub async fn connect(endpoint: Endpoint) -> Result<Self, Error> {
+        Self::connect_as(endpoint, None).await
+    }
+
+    /// Connects as the session `sid`, or with `None` as a person's tool.
+    pub async fn connect_as(endpoint: Endpoint, sid: Option<Sid>) -> Result<Self, Error> {
+        let role = if sid.is_some() { Role::Session } else { Role::User };
+        let mut hello = json!({"role": role, "protocol_version": PROTOCOL_VERSION, "client_version": env!("CARGO_PKG_VERSION")});
+        sid.into_iter().for_each(|sid| hello["sid"] = json!(sid));
+        let hello: HelloArgs = decode(hello)?;
+        let (link, first_hello) = driver::greet(&endpoint, &hello).await?;
+        let (commands, inbox) = mpsc::unbounded_channel();
+        let (greeted, hello_now) = watch::channel(Some(first_hello.clone()));
+        let room_made = Arc::new(Notify::new());
+        tokio::spawn(Driver::new(endpoint, hello, inbox, greeted, room_made.clone()).run(link));
+        Ok(Self { commands, hello: hello_now, first_hello, room_made })
+    }
+
+    /// How the broker introduced itself on connecting.
+    pub fn hello(&self) -> &HelloResult {
+        &self.first_hello
+    }
+
+    /// Holds `None` while the client is reconnecting.
+    pub fn connection(&self) -> watch::Receiver<Option<Arc<HelloResult>>> {
+        self.hello.clone()
+    }
+
+    /// Runs an op.
+    pub async fn call<A: Op>(&self, args: A) -> Result<A::Result, Error> {
+        self.call_on(None, args).await
+    }
+
+    /// Runs an op on one instance of a mesh.
+    pub async fn call_on<A: Op>(&self, instance: Option<&InstanceId>, args: A) -> Result<A::Result, Error> {
+        let mut args = json!(args);
+        instance.into_iter().for_each(|instance| args["to_instance"] = json!(instance));
+        decode(self.call_json(A::NAME, args).await?)
+    }
+
+    /// Runs an op by name. `args` must be an object. The result has no envelope.
+    pub async fn call_json(&self, op: &str, mut args: Value) -> Result<Value, Error> {
+        args["op"] = op.into();
+        let (reply, replied) = oneshot::channel();
+        self.commands.send(Command::Call { frame: args, reply }).map_err(|_| Error::Disconnected)?;
+        replied.await.map_err(|_| Error::Disconnected)?
+    }
+
+    /// Subscribes to a topic whose data is `D`. A client holds one subscription to a topic at a
+    /// time, so a second ends the first.
+    pub async fn subscribe<D: DeserializeOwned>(&self, topic: &Topic) -> Result<Subscription<D>, Error> {
+        self.open(topic, None).await
+    }
+
+    /// Follows a transcript from an offset and a `file_id` that a read or an earlier frame gave.
+    pub async fn follow(
+        &self,
+        sid: &Sid,
+        from: u64,
+        file_id: &str,
+    ) -> Result<Subscription<TranscriptData>, Error> {
+        self.open(&Topic::Transcript(sid.clone()), Some((from, file_id.to_owned()))).await
+    }
+
+    async fn open<D>(&self, topic: &Topic, resume: Option<(u64, String)>) -> Result<Subscription<D>, Error> {
+        let ((sender, frames), (reply, replied)) = (mpsc::channel(UNREAD_FRAMES), oneshot::channel());
+        let command = Command::Subscribe { topic: topic.to_string(), resume, frames: sender, reply };
+        self.commands.send(command).map_err(|_| Error::Disconnected)?;
+        let subscription = Subscription { client: self.clone(), frames, data: PhantomData };
+        replied.await.map_err(|_| Error::Disconnected)??;
+        Ok(subscription)
+    }
+}
+
+impl<D: DeserializeOwned> Subscription<D> {
+    /// The next frame. It waits through any outage, and fails only if the broker then refuses the topic.
+    pub async fn next(&mut self) -> Result<Update<D>, Error> {
+        let mut frame = self.next_frame().await?;
+        let (instance, data) = (decode(frame["instance"].take())?, decode(frame["data"].take())?);
+        Ok(Update { snapshot: frame["snapshot"] == true, instance, data })
+    }
+
+    /// As [`Subscription::next`], with the frame as it was sent.
+    pub async fn next_frame(&mut self) -> Result<Value, Error> {
+        let frame = self.frames.recv().await.ok_or(Error::Disconnected)?;
+        if self.frames.is_empty() {
+            self.client.room_made.notify_one();
+        }
+        frame
+    }
+}
+
+impl<D> Drop for Subscription<D> {
+    fn drop(&mut self) {
+        self.frames.close();
+        self.client.room_made.notify_one();
+    }
+}
+
+fn decode<T: DeserializeOwned>(value: Value) -> Result<T, Error> {
+    serde_json::from_value(value).map_err(|error| Error::Protocol(error.to_string()))
+}
