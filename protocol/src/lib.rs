@@ -25,8 +25,8 @@ pub mod state_files {
     /// Holds the WebSocket's URL while the broker runs.
     pub const ENDPOINT: &str = "endpoint";
     /// Locked for as long as a broker runs.
-pub const LOCK: &str = "lock";
-/// Holds the owner's token.
+    pub const LOCK: &str = "lock";
+    /// Holds the owner's token.
     pub const TOKEN: &str = "token";
 }
 
@@ -43,6 +43,14 @@ pub fn now_ms() -> u64 {
 impl TranscriptReadArgs {
     /// The smallest read of a session's transcript. Other reads can be built on it with `..`.
     pub fn last_line(sid: Sid) -> Self {
-        Self { sid, before: None, after: None, max_bytes: Some(1), agent_id: None, run_id: None, teammate: None }
+        Self {
+            sid,
+            before: None,
+            after: None,
+            max_bytes: Some(1),
+            agent_id: None,
+            run_id: None,
+            teammate: None,
+        }
     }
 }

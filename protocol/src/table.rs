@@ -58,6 +58,7 @@ ops! {
 
 topics! {
     // variant(parameter), name: user, session, route
+    Instances "instances": Yes, No, Here;
     Agents "agents": Yes, No, Everywhere;
     Peers "peers": Yes, Owner, Everywhere;
     Sessions "sessions": Yes, No, Everywhere;

@@ -1,0 +1,104 @@
+//! Who is calling, and whether the table lets them.
+
+use ccmsg_live::{Actor, Agent};
+use ccmsg_protocol::{
+    ErrorCode, Sid, TokenGrant, Topic, WireError,
+    frame::Inbound,
+    table::{Access, Row},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::broker::CAPABILITIES;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Caller {
+    /// `None` is the owner's credential.
+    pub(crate) grant: Option<TokenGrant>,
+    pub(crate) greeted: Option<Greeted>,
+    /// The live workspace that the connection attached to.
+    pub(crate) attached: Option<String>,
+    /// Where the connection comes from, for the audit log.
+    pub(crate) via: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Greeted {
+    User,
+    Session(Sid),
+}
+
+impl Caller {
+    pub(crate) fn new(grant: Option<TokenGrant>, via: String) -> Self {
+        Self { grant, greeted: None, attached: None, via }
+    }
+
+    /// Who the live engine takes this to be.
+    pub(crate) fn actor(&self) -> Actor {
+        self.agent().map_or(Actor::Person, Actor::Agent)
+    }
+
+    pub(crate) fn agent(&self) -> Result<Agent, WireError> {
+        let Some(Greeted::Session(sid)) = &self.greeted else {
+            return Err(ErrorCode::Forbidden.because("only a `session` can be an agent"));
+        };
+        Ok(Agent { sid: sid.clone(), token: self.grant.as_ref().map(|grant| grant.name.clone()) })
+    }
+
+    /// The checks from `hello_required` to `invalid_args`, in the contract's order.
+    pub(crate) fn admit(&self, inbound: &Inbound) -> Result<(), WireError> {
+        self.check(inbound.row, inbound.text("sid"), inbound.text("workspace"))?;
+        inbound.validate()
+    }
+
+    pub(crate) fn admit_topic(&self, topic: &Topic) -> Result<(), WireError> {
+        self.check(topic.row(), topic.parameter(), topic.parameter())
+    }
+
+    /// A `sid` or `workspace` that is missing passes here, since validation then refuses it.
+    fn check(&self, row: &Row, sid: Option<&str>, workspace: Option<&str>) -> Result<(), WireError> {
+        let (access, own_sid) = match &self.greeted {
+            None if row.user == Access::Ungreeted => return Ok(()),
+            None => {
+                return Err(ErrorCode::HelloRequired.because(format!("send `hello` before `{}`", row.name)));
+            }
+            Some(Greeted::User) => (row.user, None),
+            Some(Greeted::Session(sid)) => (row.session, Some(sid.as_str())),
+        };
+        let grant = self.grant.as_ref();
+        let is_own = sid.is_none() || sid == own_sid;
+        let is_attached = workspace.is_none() || workspace == self.attached.as_deref();
+        let is_granted =
+            |grant: &TokenGrant| workspace.is_none_or(|it| grant.workspaces.iter().any(|named| named == it));
+        let (allowed, rule) = match access {
+            Access::Yes | Access::Ungreeted => (true, ""),
+            Access::No => (false, "is not for this role"),
+            Access::Owner => (grant.is_none(), "is not for agent tokens"),
+            Access::OwnTranscript => (
+                is_own && grant.is_none_or(|grant| grant.sid.is_some()),
+                "is only for the session's own `sid`, and an agent token must be issued for it",
+            ),
+            Access::OwnFiles => {
+                (is_own && grant.is_none(), "is only for the session's own `sid`, and not for agent tokens")
+            }
+            Access::Attachable => (grant.is_none_or(is_granted), "needs a token that names this `workspace`"),
+            Access::InWorkspace => (
+                grant.map_or(is_attached, is_granted),
+                "needs a token that names this `workspace`, or else `live_attach` to it first",
+            ),
+            Access::Attached => (is_attached, "needs `live_attach` to this `workspace` first"),
+            Access::WriteGrant => (
+                grant.is_some_and(|grant| grant.write && is_granted(grant)),
+                "needs an agent token with the write grant for this `workspace`",
+            ),
+        };
+        if !allowed {
+            return Err(ErrorCode::Forbidden.because(format!("`{}` {rule}", row.name)));
+        }
+        match row.capability.filter(|needed| !CAPABILITIES.contains(needed)) {
+            Some(missing) => {
+                Err(ErrorCode::CapabilityUnavailable.because(format!("this broker lacks `{missing}`")))
+            }
+            None => Ok(()),
+        }
+    }
+}

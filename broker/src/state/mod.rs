@@ -1,0 +1,11 @@
+//! What the broker keeps between runs, all in one private folder.
+
+mod audit;
+pub(crate) mod database;
+mod folder;
+pub(crate) mod last_live;
+mod tokens;
+
+pub(crate) use audit::Audit;
+pub(crate) use folder::Folder;
+pub(crate) use tokens::{Credential, Tokens};

@@ -1,0 +1,114 @@
+//! The owner's token and agents' tokens. Only hashes are compared, so timing reveals nothing.
+
+use std::{collections::HashMap, io};
+
+use ccmsg_protocol::{ErrorCode, TokenCreateArgs, TokenCreateResult, TokenGrant, WireError, now_ms};
+use parking_lot::Mutex;
+use rusqlite::params;
+use sha2::{Digest, Sha256};
+use tokio_util::sync::CancellationToken;
+
+use super::database::Database;
+
+pub(crate) struct Tokens {
+    database: Database,
+    /// In memory, so that letting a client in never waits for the disk.
+    by_hash: Mutex<HashMap<[u8; 32], Credential>>,
+}
+
+/// What a client proved. The default is the owner's.
+#[derive(Clone, Default)]
+pub(crate) struct Credential {
+    pub(crate) grant: Option<TokenGrant>,
+    pub(crate) revoked: CancellationToken,
+}
+
+impl Tokens {
+    pub(crate) fn load(owner_token: &str, database: &Database) -> anyhow::Result<Self> {
+        let mut by_hash = HashMap::from([(hash(owner_token), Credential::default())]);
+        let connection = database.lock();
+        let mut statement = connection.prepare("SELECT * FROM agent_tokens")?;
+        let mut rows = statement.query([])?;
+        while let Some(row) = rows.next()? {
+            let grant = TokenGrant {
+                name: row.get("name")?,
+                workspaces: serde_json::from_str(&row.get::<_, String>("workspaces")?)?,
+                write: row.get("may_write")?,
+                sid: row.get::<_, Option<String>>("sid")?.map(|sid| sid.parse()).transpose()?,
+                created_at: row.get("created_at")?,
+            };
+            by_hash.insert(row.get("sha256")?, Credential { grant: Some(grant), ..Credential::default() });
+        }
+        Ok(Self { database: database.clone(), by_hash: Mutex::new(by_hash) })
+    }
+
+    pub(crate) fn check(&self, token: &str) -> Option<Credential> {
+        self.by_hash.lock().get(&hash(token)).cloned()
+    }
+
+    pub(crate) fn list(&self) -> Vec<TokenGrant> {
+        let mut grants: Vec<TokenGrant> =
+            self.by_hash.lock().values().filter_map(|it| it.grant.clone()).collect();
+        grants.sort_by_key(|grant| (grant.created_at, grant.name.clone()));
+        grants
+    }
+
+    /// Blocks.
+    pub(crate) fn create(&self, args: TokenCreateArgs) -> Result<TokenCreateResult, WireError> {
+        let TokenCreateArgs { name, workspaces, write, sid } = args;
+        let grant = TokenGrant { name, workspaces, write: write == Some(true), sid, created_at: now_ms() };
+        let token = new_secret()?;
+        let connection = self.database.lock();
+        let workspaces = serde_json::json!(grant.workspaces).to_string();
+        let inserted = connection.execute(
+            "INSERT OR IGNORE INTO agent_tokens (name, sha256, workspaces, may_write, sid, created_at)
+             VALUES (?, ?, ?, ?, ?, ?)",
+            params![
+                grant.name,
+                hash(&token),
+                workspaces,
+                grant.write,
+                grant.sid.as_deref(),
+                grant.created_at
+            ],
+        );
+        if inserted.map_err(io::Error::other)? == 0 {
+            return Err(
+                ErrorCode::InvalidArgs.because("`name` is taken; revoke that token or choose another")
+            );
+        }
+        self.by_hash
+            .lock()
+            .insert(hash(&token), Credential { grant: Some(grant.clone()), ..Credential::default() });
+        Ok(TokenCreateResult { token, grant })
+    }
+
+    /// Blocks. The token stops working at once, even if the disk then fails.
+    pub(crate) fn revoke(&self, name: &str) -> Result<(), WireError> {
+        let connection = self.database.lock();
+        let is_named =
+            |credential: &Credential| credential.grant.as_ref().is_some_and(|grant| grant.name == name);
+        self.by_hash
+            .lock()
+            .extract_if(|_, credential| is_named(credential))
+            .for_each(|(_, it)| it.revoked.cancel());
+        match connection
+            .execute("DELETE FROM agent_tokens WHERE name = ?", [name])
+            .map_err(io::Error::other)?
+        {
+            0 => Err(ErrorCode::NotFound.because("no token has that `name`")),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// 256 random bits, in hex.
+pub(super) fn new_secret() -> io::Result<String> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map_err(io::Error::other)?;
+    Ok(hex::encode(bytes))
+}
+
+fn hash(token: &str) -> [u8; 32] {
+    Sha256::digest(token).into()
+}
