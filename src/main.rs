@@ -1,1 +1,39 @@
-fn main() {}
+//! The `ccmsg` command line. It only wires the crates together and prints.
+
+mod commands;
+mod config;
+mod context;
+mod exit;
+mod naming;
+mod output;
+mod when;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Watch, search and control Claude Code sessions.
+#[derive(Parser)]
+#[command(version, after_help = exit::HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+    #[command(flatten)]
+    options: context::Options,
+}
+
+fn main() -> ExitCode {
+    let Cli { command, options } = Cli::parse();
+    let run = || {
+        let context = context::Context::new(options)?;
+        let mut runtime = match command {
+            commands::Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
+            _ => tokio::runtime::Builder::new_current_thread(),
+        };
+        let runtime = runtime.enable_all().build()?;
+        let outcome = runtime.block_on(command.run(&context));
+        runtime.shutdown_timeout(std::time::Duration::from_millis(500));
+        outcome
+    };
+    run().map_or_else(|error| exit::report(&error), |()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,91 @@
+//! The commands, one to a file: its arguments, then `run`.
+
+mod call;
+mod completions;
+mod doctor;
+mod dump;
+mod env;
+mod files;
+mod forget;
+mod kill;
+mod ls;
+mod open;
+mod origin;
+mod rename;
+mod search;
+mod serve;
+mod status;
+mod stop;
+mod tail;
+mod wait;
+mod watch;
+
+use crate::{context::Context, naming::SessionName};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Run the broker
+    Serve(serve::Args),
+    /// Open the dashboard in a browser
+    Open,
+    /// List sessions, those that need you first
+    Ls(ls::Args),
+    /// Show a session's tasks, background work and agents
+    Status(SessionName),
+    /// Print the end of a session's conversation, or follow it
+    Tail(tail::Args),
+    /// Find sessions by what was said in them
+    Search(search::Args),
+    /// Wait until a session is idle, waiting, stopped on an error or gone, and say which
+    Wait(wait::Args),
+    /// End a session's process
+    Kill(kill::Args),
+    /// Retitle a session that runs in tmux
+    Rename(rename::Args),
+    /// Show a session's environment, with secrets masked
+    Env(env::Args),
+    /// Write a Markdown hand-off for a successor session
+    Dump(dump::Args),
+    /// List a session's folder, or print one of its files
+    Files(files::Args),
+    /// Show which session this one was forked from
+    Origin(SessionName),
+    /// Take an ended session off the list
+    Forget(SessionName),
+    /// Print a topic's frames as they come
+    Watch(watch::Args),
+    /// Run any op and print its result
+    Call(call::Args),
+    /// Check the set-up, and say how to mend it
+    Doctor,
+    /// Stop the broker
+    Stop,
+    /// Print a shell's completion script
+    Completions(completions::Args),
+}
+
+impl Command {
+    pub(crate) async fn run(self, context: &Context) -> anyhow::Result<()> {
+        match self {
+            Self::Serve(args) => serve::run(args, context).await,
+            Self::Open => open::run(context).await,
+            Self::Ls(args) => ls::run(args, context).await,
+            Self::Status(name) => status::run(name, context).await,
+            Self::Tail(args) => tail::run(args, context).await,
+            Self::Search(args) => search::run(args, context).await,
+            Self::Wait(args) => wait::run(args, context).await,
+            Self::Kill(args) => kill::run(args, context).await,
+            Self::Rename(args) => rename::run(args, context).await,
+            Self::Env(args) => env::run(args, context).await,
+            Self::Dump(args) => dump::run(args, context).await,
+            Self::Files(args) => files::run(args, context).await,
+            Self::Origin(name) => origin::run(name, context).await,
+            Self::Forget(name) => forget::run(name, context).await,
+            Self::Watch(args) => watch::run(args, context).await,
+            Self::Call(args) => call::run(args, context).await,
+            Self::Doctor => doctor::run(context).await,
+            Self::Stop => stop::run(context).await,
+            Self::Completions(args) => completions::run(&args),
+        }
+    }
+}

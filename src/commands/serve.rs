@@ -1,0 +1,118 @@
+use std::{
+    io::{self, IsTerminal},
+    net::{Ipv4Addr, SocketAddr},
+    path::PathBuf,
+};
+
+use ccmsg_broker::{Config, Server};
+use ccmsg_protocol::{InstanceId, WorkspaceName};
+use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::{
+    config::expand_home,
+    context::Context,
+    exit::Exit,
+    output::{self, line, remark, say, style::*},
+};
+
+const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8642);
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A Claude Code config home to serve; may be repeated [default: $CLAUDE_CONFIG_DIR, else ~/.claude]
+    #[arg(long, value_name = "DIR")]
+    config_home: Vec<PathBuf>,
+    /// The address to listen on; port 0 takes a free one [default: 127.0.0.1:8642]
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    listen: Option<SocketAddr>,
+    /// Let pages from this origin connect; may be repeated
+    #[arg(long, value_name = "URL")]
+    allow_origin: Vec<String>,
+    /// Serve a folder for live collaboration; may be repeated
+    #[arg(long, value_name = "NAME=DIR", value_parser = workspace)]
+    workspace: Vec<(WorkspaceName, PathBuf)>,
+    /// This broker's name in frames [default: ws://HOST:PORT]
+    #[arg(long, value_name = "URL")]
+    instance: Option<InstanceId>,
+}
+
+pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
+    tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .with_target(false)
+        .with_max_level(tracing::Level::WARN)
+        .log_internal_errors(false)
+        .init();
+    // Before anything is announced, so that an early signal is an orderly stop too.
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let file = &context.file;
+    let homes = if args.config_home.is_empty() { file.config_homes()? } else { args.config_home };
+    let mut workspaces = file.workspace.clone();
+    workspaces.extend(args.workspace);
+    let server = Server::bind(Config {
+        config_homes: homes.clone(),
+        state_dir: context.state_dir.clone(),
+        listen: args.listen.or(file.listen).unwrap_or(DEFAULT_ADDRESS),
+        allowed_origins: args
+            .allow_origin
+            .iter()
+            .chain(&file.allow_origin)
+            .map(|url| origin(url))
+            .collect::<Result<_, _>>()?,
+        workspaces: workspaces.into_iter().collect(),
+        instance: args.instance.or(file.instance.clone()),
+    })
+    .await?;
+    // The broker is of use even if nobody reads this.
+    let _ = announce(&server, &homes, context.json);
+    server
+        .run(async {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+        })
+        .await;
+    Ok(())
+}
+
+fn announce(server: &Server, homes: &[PathBuf], as_json: bool) -> io::Result<()> {
+    let address = server.address();
+    if server.is_exposed() {
+        remark!(
+            "{URGENT}Other machines can connect, and the traffic is not encrypted.{URGENT:#} Prefer an SSH tunnel or a TLS proxy."
+        );
+    }
+    if as_json {
+        return output::json(&json!({"endpoint": format!("ws://{address}/ws"), "pid": std::process::id()}));
+    }
+    for home in homes {
+        let note = if home.is_dir() { "" } else { " (not there yet)" };
+        say!("Serving    {}{note}", line(&home.to_string_lossy()))?;
+    }
+    say!("Listening  ws://{address}/ws")?;
+    if io::stdout().is_terminal() {
+        say!("Dashboard  {ACCENT}http://{address}/#token={}{ACCENT:#}", server.owner_token())
+    } else {
+        say!("Dashboard  http://{address}/ (run `ccmsg open` to sign in)")
+    }
+}
+
+fn address(text: &str) -> io::Result<SocketAddr> {
+    std::net::ToSocketAddrs::to_socket_addrs(text)?.next().ok_or(io::ErrorKind::AddrNotAvailable.into())
+}
+
+fn workspace(text: &str) -> anyhow::Result<(WorkspaceName, PathBuf)> {
+    let (name, dir) = text.split_once('=').ok_or_else(|| anyhow::anyhow!("expected NAME=DIR"))?;
+    Ok((name.parse()?, std::path::absolute(expand_home(dir.as_ref())?)?))
+}
+
+/// As a browser would state it: no path, and no default port.
+fn origin(url: &str) -> Result<String, Exit> {
+    let (scheme, rest) = url
+        .split_once("://")
+        .ok_or(Exit::Usage(format!("allow-origin {url:?} must be like https://example.com")))?;
+    let authority = rest.split('/').next().unwrap_or(rest);
+    Ok(format!("{scheme}://{}", authority.trim_end_matches(if scheme == "https" { ":443" } else { ":80" })))
+}

@@ -1,0 +1,21 @@
+use std::fs::File;
+
+use ccmsg_client::Endpoint;
+use ccmsg_protocol::{InstanceShutdownArgs, state_files::LOCK};
+
+use crate::{
+    context::Context,
+    output::{self, say},
+};
+
+pub(super) async fn run(context: &Context) -> anyhow::Result<()> {
+    let client = context.connect().await?;
+    let other = context.instance(&client)?.filter(|named| *named != client.hello().instance);
+    let result = client.call_on(other.as_ref(), InstanceShutdownArgs {}).await?;
+    if let (Endpoint::StateDir(folder), None) = (context.endpoint()?, other) {
+        // So that a new broker can be started the moment this returns.
+        let lock = File::open(folder.join(LOCK))?;
+        tokio::task::spawn_blocking(move || lock.lock_shared()).await??;
+    }
+    Ok(if context.json { output::json(&result) } else { say!("The broker has stopped.") }?)
+}

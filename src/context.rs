@@ -1,0 +1,135 @@
+//! The options that every command takes, and the broker that they lead to.
+
+use std::{collections::BTreeMap, env, path::PathBuf, time::Duration};
+
+use ccmsg_client::{Client, Endpoint, Subscription};
+use ccmsg_protocol::{InstanceId, SessionSummary, SessionsData, Topic};
+
+use crate::{config::ConfigFile, exit::Exit};
+
+/// How long a list waits for the other machines of a mesh.
+const OTHER_INSTANCES_WITHIN: Duration = Duration::from_secs(3);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options of every command")]
+pub(crate) struct Options {
+    /// Print JSON, for scripts
+    #[arg(long, global = true)]
+    json: bool,
+    /// The broker's state folder [default: ccmsg in the XDG state folder]
+    #[arg(long, global = true, env = "CCMSG_STATE_DIR", value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    /// Reach a broker at this ws:// URL, with the token in CCMSG_TOKEN
+    #[arg(long, global = true, env = "CCMSG_URL")]
+    url: Option<String>,
+    /// Only sessions on this machine of a mesh, by host name or instance URL
+    #[arg(long, global = true, value_name = "MACHINE")]
+    on: Option<String>,
+    /// The config file [default: ccmsg/config.toml in the XDG config folder]
+    #[arg(long, global = true, env = "CCMSG_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+pub(crate) struct Context {
+    pub(crate) json: bool,
+    pub(crate) state_dir: PathBuf,
+    pub(crate) file: ConfigFile,
+    url: Option<String>,
+    on: Option<String>,
+}
+
+impl Context {
+    pub(crate) fn new(Options { json, state_dir, url, on, config }: Options) -> anyhow::Result<Self> {
+        let file = ConfigFile::load(config.as_deref())?;
+        let state_dir =
+            state_dir.or(file.state_dir.clone()).map_or_else(ccmsg_client::default_state_dir, Ok)?;
+        Ok(Self { json, state_dir, file, url, on })
+    }
+
+    /// A token in `CCMSG_TOKEN` is always used, so that an agent's never gives way to the owner's rights.
+    pub(crate) fn endpoint(&self) -> anyhow::Result<Endpoint> {
+        let token = env::var("CCMSG_TOKEN")
+            .ok()
+            .map(|token| token.trim().to_owned())
+            .filter(|token| !token.is_empty());
+        Ok(match (&self.url, token) {
+            (Some(url), Some(token)) => Endpoint::Url { url: url.clone(), token },
+            (Some(_), None) => Err(Exit::Usage("--url needs the broker's token in CCMSG_TOKEN".to_owned()))?,
+            (None, Some(token)) => Endpoint::StateDirWithToken(self.state_dir.clone(), token),
+            (None, None) => Endpoint::StateDir(self.state_dir.clone()),
+        })
+    }
+
+    pub(crate) async fn connect(&self) -> anyhow::Result<Client> {
+        Ok(Client::connect(self.endpoint()?).await?)
+    }
+
+    /// The instance that `--on` names.
+    pub(crate) fn instance(&self, client: &Client) -> anyhow::Result<Option<InstanceId>> {
+        let Some(name) = &self.on else { return Ok(None) };
+        let all = &client.hello().instances;
+        let named: Vec<_> =
+            all.iter().filter(|it| *it.id == *name || machine(&it.id) == name || it.host == *name).collect();
+        let known: Vec<&str> = all.iter().map(|it| it.id.as_str()).collect();
+        match named[..] {
+            [only] => Ok(Some(only.id.clone())),
+            _ => Err(Exit::Usage(format!("--on {name} must name exactly one of: {}", known.join(", "))))?,
+        }
+    }
+
+    /// The rows of every instance, or of the one that `--on` names.
+    pub(crate) async fn sessions(&self, client: &Client) -> anyhow::Result<Vec<SessionSummary>> {
+        let only = self.instance(client)?;
+        let mut rows = Sessions::open(client).await?.rows();
+        rows.retain(|row| only.as_ref().is_none_or(|only| row.instance == *only));
+        Ok(rows)
+    }
+}
+
+/// The `sessions` topic, with each instance's latest value.
+pub(crate) struct Sessions {
+    updates: Subscription<SessionsData>,
+    by_instance: BTreeMap<InstanceId, Vec<SessionSummary>>,
+}
+
+impl Sessions {
+    pub(crate) async fn open(client: &Client) -> anyhow::Result<Self> {
+        let mut sessions =
+            Self { updates: client.subscribe(&Topic::Sessions).await?, by_instance: BTreeMap::new() };
+        while !sessions.by_instance.contains_key(&client.hello().instance) {
+            sessions.changed().await?;
+        }
+        let others = async {
+            while client
+                .hello()
+                .instances
+                .iter()
+                .any(|it| it.reachable && !sessions.by_instance.contains_key(&it.id))
+            {
+                sessions.changed().await?;
+            }
+            anyhow::Ok(())
+        };
+        tokio::time::timeout(OTHER_INSTANCES_WITHIN, others).await.unwrap_or(Ok(()))?;
+        Ok(sessions)
+    }
+
+    pub(crate) async fn changed(&mut self) -> anyhow::Result<()> {
+        let update = self.updates.next().await?;
+        self.by_instance.insert(update.instance, update.data.sessions);
+        Ok(())
+    }
+
+    /// Those most in need of a person first.
+    pub(crate) fn rows(&self) -> Vec<SessionSummary> {
+        let mut rows: Vec<SessionSummary> = self.by_instance.values().flatten().cloned().collect();
+        rows.sort_by_key(|row| (row.state, row.waiting_since, std::cmp::Reverse(row.last_activity_at)));
+        rows
+    }
+}
+
+/// An instance's name as people say it: without the scheme, the path and the usual port.
+pub(crate) fn machine(instance: &InstanceId) -> &str {
+    let address = instance.split('/').nth(2).unwrap_or(instance);
+    address.strip_suffix(":8642").unwrap_or(address)
+}

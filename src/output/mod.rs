@@ -1,0 +1,136 @@
+//! Printing. Whatever a session wrote passes through [`line`] or [`block`] on its way to a person.
+
+pub(crate) mod conversation;
+mod table;
+
+use std::{
+    io::{self, Write},
+    path::Path,
+};
+
+use ccmsg_protocol::{Sid, now_ms};
+use serde::Serialize;
+pub(crate) use table::{Cell, Table};
+
+use crate::config::default_config_home;
+
+/// anstream drops these for a pipe, and under `NO_COLOR`.
+pub(crate) mod style {
+    use anstyle::{AnsiColor, Style};
+
+    pub(crate) const PLAIN: Style = Style::new();
+    pub(crate) const BOLD: Style = Style::new().bold();
+    pub(crate) const DIM: Style = Style::new().dimmed();
+    pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
+    pub(crate) const ACCENT: Style = AnsiColor::Cyan.on_default();
+    pub(crate) const URGENT: Style = AnsiColor::Yellow.on_default().bold();
+    pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
+}
+
+/// Like `println!`, but a closed pipe is an error to return and not a panic.
+macro_rules! say {
+    ($($format:tt)*) => {{
+        use std::io::Write as _;
+        writeln!(anstream::stdout(), $($format)*)
+    }};
+}
+
+/// A remark for the person, kept out of a pipe.
+macro_rules! remark {
+    ($($format:tt)*) => {{
+        use std::io::Write as _;
+        let _ = writeln!(anstream::stderr(), $($format)*);
+    }};
+}
+
+pub(crate) use {remark, say};
+
+/// One line of JSON, with the data untouched.
+pub(crate) fn json(value: &impl Serialize) -> io::Result<()> {
+    // JSON leaves these controls bare, and a terminal would obey them.
+    let text = serde_json::to_string(value)?;
+    let mut out = io::stdout().lock();
+    for piece in text.split_inclusive(char::is_control) {
+        match piece.chars().next_back().filter(|last| last.is_control()) {
+            Some(control) => {
+                write!(out, "{}\\u{:04x}", &piece[..piece.len() - control.len_utf8()], control as u32)?
+            }
+            None => out.write_all(piece.as_bytes())?,
+        }
+    }
+    writeln!(out)
+}
+
+/// Text that a terminal can only display: escapes, other controls and direction overrides become visible marks.
+pub(crate) fn block(text: &str) -> String {
+    let harmless = |it: char| match it {
+        '\n' | '\t' => it,
+        '\0'..='\x1f' => char::from_u32(0x2400 + it as u32).unwrap_or(char::REPLACEMENT_CHARACTER),
+        '\x7f'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => char::REPLACEMENT_CHARACTER,
+        _ => it,
+    };
+    text.replace("\r\n", "\n").chars().map(harmless).collect()
+}
+
+/// As [`block`], on one line.
+pub(crate) fn line(text: &str) -> String {
+    block(text).replace(['\n', '\t'], " ")
+}
+
+/// As [`line`], cut to a number of columns.
+pub(crate) fn clip(text: &str, columns: usize) -> String {
+    let text = line(text);
+    let mut used = 0;
+    let too_far = text.char_indices().find(|(_, it)| {
+        used += unicode_width::UnicodeWidthChar::width(*it).unwrap_or(0);
+        used > columns
+    });
+    too_far.map_or(text.clone(), |(at, _)| {
+        format!("{}…", &text[..text.floor_char_boundary(at.saturating_sub(1))])
+    })
+}
+
+pub(crate) fn short(sid: &Sid) -> &str {
+    &sid[..8]
+}
+
+/// How long ago, in its largest unit.
+pub(crate) fn age(unix_ms: u64) -> String {
+    match now_ms().saturating_sub(unix_ms) / 1000 {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m", seconds / 60),
+        seconds @ ..86_400 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+pub(crate) fn local_time(unix_ms: u64, format: &str) -> String {
+    let at = jiff::Timestamp::from_millisecond(unix_ms as i64).unwrap_or_default();
+    at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string()
+}
+
+/// The shell command that takes a session up again, as it last ran.
+pub(crate) fn resume_command(
+    sid: &Sid,
+    cwd: &str,
+    home: Option<&str>,
+    model: Option<&str>,
+    effort: Option<&str>,
+) -> String {
+    let quoted = |word: &str| shlex::try_quote(&line(word)).unwrap_or_default().into_owned();
+    let is_default = |home: &&str| default_config_home().is_ok_and(|default| default == Path::new(home));
+    let mut command = String::new();
+    command.extend(cwd.starts_with('/').then(|| format!("cd {} && ", quoted(cwd))));
+    command.extend(
+        home.filter(|home| !is_default(home)).map(|home| format!("CLAUDE_CONFIG_DIR={} ", quoted(home))),
+    );
+    command += &format!("claude --resume {}", **sid);
+    for (option, value) in [("model", model), ("effort", effort)] {
+        command.extend(
+            value
+                .filter(|value| !value.starts_with('-'))
+                .map(|value| format!(" --{option} {}", quoted(value))),
+        );
+    }
+    command
+}

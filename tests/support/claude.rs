@@ -1,0 +1,87 @@
+//! A real Claude Code with a scripted model, and the tmux server that it runs in.
+
+use std::{
+    path::PathBuf,
+    process::{Command, Stdio},
+};
+
+use rustix::process::Signal;
+
+use super::{Child, Ran, Scratch, Value, eventually, shared};
+
+/// A tmux server on a socket of the test's own. It is stopped when dropped.
+pub struct Tmux(pub PathBuf);
+
+impl Tmux {
+    pub fn run(&self, args: &[&str]) -> String {
+        Ran::of(self.command().args(args)).ok()
+    }
+
+    pub fn screen(&self) -> String {
+        self.run(&["capture-pane", "-p"])
+    }
+
+    #[track_caller]
+    pub fn shows(&self, text: &str) {
+        eventually(&format!("{text:?} on screen"), || self.screen().contains(text).then_some(()));
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new("tmux");
+        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("LANG", "C.UTF-8");
+        command.args(["-u", "-f", "/dev/null", "-S"]).arg(&self.0);
+        command
+    }
+}
+
+impl Drop for Tmux {
+    fn drop(&mut self) {
+        let _ = self.command().arg("kill-server").stderr(Stdio::null()).status();
+    }
+}
+
+pub struct Claude {
+    pub sid: String,
+    pub pid: u64,
+    pub tmux: Tmux,
+    harness: Child,
+}
+
+impl Claude {
+    /// Runs in `HOME/shop` on the scratch config home. The model's replies are in `HOME/script.json`,
+    /// which is read again for each request. `options` go to the harness.
+    pub fn start(scratch: &Scratch, script: Value, options: &[&str]) -> Self {
+        let socket = scratch.home.join("run/tmux");
+        // The harness keeps the real environment to reach its npm cache, and clears it for Claude Code.
+        let mut command = Command::new(shared("harness/real-harness"));
+        command.env_remove("CLAUDE_CONFIG_DIR").arg("live").arg(scratch.config_home());
+        command.arg("--socket").arg(&socket).arg("--cwd").arg(scratch.home.join("shop"));
+        command.arg("--script").arg(scratch.write("script.json", script.to_string())).args(options);
+        let harness = Child::spawn(command.stdin(Stdio::null()));
+        let started: Value = serde_json::from_str(&harness.line().expect("the harness failed")).unwrap();
+        Self {
+            sid: started["sid"].as_str().unwrap().to_owned(),
+            pid: started["pid"].as_u64().unwrap(),
+            tmux: Tmux(socket),
+            harness,
+        }
+    }
+
+    /// Types without submitting.
+    pub fn type_text(&self, text: &str) {
+        self.tmux.run(&["send-keys", "-l", "--", text]);
+        self.tmux.shows(&format!("\u{a0}{text}"));
+    }
+
+    pub fn say(&self, text: &str) {
+        self.type_text(text);
+        self.tmux.run(&["send-keys", "Enter"]);
+    }
+}
+
+impl Drop for Claude {
+    fn drop(&mut self) {
+        self.harness.signal(Signal::TERM);
+        let _ = self.harness.process.wait();
+    }
+}

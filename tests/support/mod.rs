@@ -1,0 +1,53 @@
+//! What the suites share: scratch folders, the real binary, a client that checks every frame, and fixtures.
+#![allow(dead_code, unused_imports, unreachable_pub, reason = "each suite uses a part")]
+
+mod broker;
+mod claude;
+mod peer;
+mod process;
+pub mod records;
+mod scratch;
+
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+pub use broker::Broker;
+pub use claude::{Claude, Tmux};
+pub use peer::Peer;
+pub use process::{Child, FakeSession};
+pub use scratch::{Ran, Scratch, Transcript};
+pub use serde_json::{Value, json};
+
+/// Only a failing test ever waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A session id that is easy to recognise.
+pub fn sid(number: u32) -> String {
+    format!("{number:08x}-0000-4000-8000-000000000000")
+}
+
+/// For what sends no event, such as another program's screen.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// A path in the reference material beside the checkout.
+pub fn shared(path: &str) -> PathBuf {
+    let path = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared").join(path);
+    path.canonicalize().unwrap_or_else(|_| panic!("this test needs {}", path.display()))
+}
+
+/// The values of one field in a list of objects.
+pub fn pluck(list: &Value, field: &str) -> Value {
+    list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
+}
