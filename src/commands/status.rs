@@ -74,7 +74,7 @@ fn print_work(status: &SessionStatusData, is_running: bool) -> io::Result<()> {
         status
             .background
             .iter()
-            .map(|it| format!("{:10} {:7} {}", honest(&it.status), it.kind, it.description)),
+            .map(|it| format!("{:10} {:7} {}", honest(&it.status), it.kind.to_string(), it.description)),
     )?;
     section(
         "Workflows",

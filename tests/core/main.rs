@@ -3,4 +3,18 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod cli;
+mod client;
+mod control;
+mod dump;
 mod entry;
+mod files;
+mod fork;
+mod real_claude;
+mod real_transcripts;
+mod rename;
+mod roster;
+mod search;
+mod status;
+mod status_files;
+mod transcript;

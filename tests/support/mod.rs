@@ -7,6 +7,7 @@ mod peer;
 mod process;
 pub mod records;
 mod scratch;
+mod stitch;
 
 use std::{
     path::PathBuf,
@@ -19,6 +20,7 @@ pub use peer::Peer;
 pub use process::{Child, FakeSession};
 pub use scratch::{Ran, Scratch, Transcript};
 pub use serde_json::{Value, json};
+pub use stitch::text_of;
 
 /// Only a failing test ever waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);

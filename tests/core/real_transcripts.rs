@@ -1,0 +1,119 @@
+//! Transcripts that real versions of Claude Code wrote.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use crate::support::*;
+
+fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
+}
+
+/// Drops the keys that a sample does not state, and sorts every list but the phases.
+fn comparable(value: &mut Value, path: &str, ignored: &Value) {
+    match value {
+        Value::Object(fields) => {
+            for (below, keys) in ignored.as_object().unwrap() {
+                fields.retain(|key, _| {
+                    !(path.starts_with(&format!(".{below}"))
+                        && keys.as_array().unwrap().contains(&json!(key)))
+                });
+            }
+            fields.iter_mut().for_each(|(key, field)| comparable(field, &format!("{path}.{key}"), ignored));
+        }
+        Value::Array(items) => {
+            items.iter_mut().for_each(|item| comparable(item, path, ignored));
+            if !path.ends_with(".phases") {
+                items.sort_by_key(Value::to_string);
+            }
+        }
+        _ => {}
+    }
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn every_sample_gives_its_expected_values() {
+    let samples: Vec<PathBuf> =
+        fs::read_dir(shared("harness/samples")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    assert!(!samples.is_empty());
+    for sample in samples {
+        let scratch = Scratch::new();
+        for file in files_under(&sample) {
+            let text = fs::read_to_string(&file)
+                .unwrap()
+                .replace("/home/dev", scratch.config_home().join("home-dev").to_str().unwrap());
+            scratch.write(scratch.config_home().join(file.strip_prefix(&sample).unwrap()), text);
+        }
+        let expected: Value =
+            serde_json::from_slice(&fs::read(scratch.config_home().join("expected.json")).unwrap()).unwrap();
+        let broker = scratch.serve();
+        let mut user = broker.user();
+        for session in expected["sessions"].as_array().unwrap() {
+            let sid = session["sid"].as_str().unwrap();
+            let mut pair =
+                [user.subscribe(&format!("session_status:{sid}")), session["session_status"].clone()];
+            for status in &mut pair {
+                let skipped = session["not_compared"].as_array().unwrap();
+                status
+                    .as_object_mut()
+                    .unwrap()
+                    .retain(|key, _| key != "sid" && !skipped.contains(&json!(key)));
+                comparable(status, "", &expected["not_compared"]);
+            }
+            assert_eq!(pair[0], pair[1], "{}", sample.display());
+            assert_eq!(
+                user.ok("session_fork_origin", json!({"sid": sid}))["origin"],
+                session["fork_origin"],
+                "{sid}"
+            );
+            let hit = &user.ok("session_search", json!({"sid": sid}))["hits"][0];
+            assert_eq!((&hit["title"], &hit["cwd"]), (&session["title"], &session["cwd"]));
+            assert!(user.ok("session_dump_write", json!({"sid": sid}))["entries"].as_u64() > Some(0));
+        }
+        for search in expected["searches"].as_array().unwrap() {
+            let mut sids = pluck(&user.ok("session_search", search["args"].clone())["hits"], "sid");
+            comparable(&mut sids, "", &json!({}));
+            assert_eq!(sids, search["sids"], "{search}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn every_public_transcript_folds_and_pages_back_byte_for_byte() {
+    let (scratch, home) = (Scratch::new(), shared("public-transcripts/home"));
+    let broker = scratch.serve_with(&["--config-home", home.to_str().unwrap()]);
+    let mut user = broker.user();
+    let hits = user.ok("session_search", json!({}))["hits"].take();
+    assert_eq!(hits.as_array().unwrap().len(), 42);
+    for hit in hits.as_array().unwrap() {
+        let (sid, text) =
+            (hit["sid"].as_str().unwrap(), fs::read_to_string(hit["file"].as_str().unwrap()).unwrap());
+        let complete = &text[..text.rfind('\n').map_or(0, |last| last + 1)];
+        assert!(user.page_back(sid, 50_000) == complete, "{sid}");
+
+        // An independent reading of the last reply's size.
+        let records = complete
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap())
+            .filter(|it| it["isSidechain"] != true);
+        let tokens = records.fold(None, |last, it| {
+            let usage = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"]
+                .map(|name| it["message"]["usage"][name].as_u64());
+            Some(usage.iter().flatten().sum::<u64>())
+                .filter(|sum| *sum > 0)
+                .or(last)
+                .filter(|_| it["subtype"] != "compact_boundary")
+        });
+        assert_eq!(
+            user.subscribe(&format!("session_status:{sid}"))["context"]["tokens"].as_u64(),
+            tokens,
+            "{sid}"
+        );
+        scratch.run(&["tail", sid, "--all"]).ok();
+    }
+}

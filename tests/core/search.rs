@@ -1,0 +1,227 @@
+//! Search, and its cache.
+
+use std::{
+    fs::{self, File},
+    os::unix::fs::PermissionsExt,
+    time::{Duration, SystemTime},
+};
+
+use crate::support::{records::*, *};
+
+/// The numbers of the sessions found, in order.
+fn found(user: &mut Peer, args: Value) -> Vec<u32> {
+    let hits = pluck(&user.ok("session_search", args)["hits"], "sid");
+    hits.as_array()
+        .unwrap()
+        .iter()
+        .map(|sid| u32::from_str_radix(&sid.as_str().unwrap()[..8], 16).unwrap())
+        .collect()
+}
+
+/// Session `n` was last written `n` hours ago.
+fn session(scratch: &Scratch, number: u32, records: impl IntoIterator<Item = Value>) -> Transcript {
+    let transcript = scratch.transcript(&sid(number));
+    let written = SystemTime::now() - Duration::from_secs(3600 * u64::from(number));
+    File::open(&transcript.add(records).path).unwrap().set_modified(written).unwrap();
+    transcript
+}
+
+#[test]
+fn only_what_people_and_the_assistant_said_is_searched() {
+    let scratch = Scratch::new();
+    let queued = |mode| {
+        record(
+            "attachment",
+            json!({"attachment": {"type": "queued_command", "commandMode": mode, "prompt": "needle"}}),
+        )
+    };
+    let pasted = record(
+        "user",
+        json!({"message": {"content": [{"type": "image"}, {"type": "text", "text": "needle"}]}}),
+    );
+    for (number, said) in
+        (1..).zip([prompt("needle"), reply("needle"), injected("an old needle"), queued("prompt"), pasted])
+    {
+        session(&scratch, number, [said]);
+    }
+    let mut result = tool("Bash", json!({"command": "needle"}), json!({"stdout": "needle"}));
+    result[1]["message"]["content"][0]["content"] = json!("needle");
+    let unsaid = [
+        thinking("needle"),
+        api_error("needle"),
+        queued("task-notification"),
+        enqueued("needle"),
+        injected("<command-name>needle"),
+        injected("[Request interrupted needle"),
+        with(injected("needle"), json!({"isMeta": true})),
+        with(injected("needle"), json!({"isCompactSummary": true})),
+        with(injected("needle"), json!({"origin": {"kind": "peer"}})),
+        with(prompt("needle"), json!({"isSidechain": true})),
+        json!({"type": "api-request-blob", "message": {"role": "user", "content": "needle"}}),
+    ];
+    session(&scratch, 6, unsaid.into_iter().chain(result));
+    let broker = scratch.serve();
+    let mut user = broker.user();
+    assert_eq!(found(&mut user, json!({"query": "needle"})), [1, 2, 3, 4, 5]);
+    assert_eq!(found(&mut user, json!({"query": "needle", "target_user": false})), [2]);
+    assert_eq!(found(&mut user, json!({"query": "needle", "target_agent": false})), [1, 3, 4, 5]);
+    assert_eq!(found(&mut user, json!({"query": " \n"})), [1, 2, 3, 4, 5, 6]);
+}
+
+#[test]
+fn queries_match_decoded_text_in_any_script_and_case() {
+    let scratch = Scratch::new();
+    session(&scratch, 1, [prompt("Die Größe der STRASSE"), reply("ΟΔΥΣΣΕΥΣ wrote C:\\new\"v2\"\nINC-4821")]);
+    scratch
+        .transcript(&sid(2))
+        .append(lines([prompt("請求書のESCAPED")]).replace("ESCAPED", r"\u7aef\u6570 \ud83e\uddfe"));
+    let broker = scratch.serve();
+    let mut user = broker.user();
+    for query in
+        ["GRÖSSE", "größe", "straße", "οδυσσευς", "c:\\new\"V2\"", "größe inc-4821", "nowhere\ngröße"]
+    {
+        assert_eq!(found(&mut user, json!({"query": query})), [1], "{query}");
+    }
+    assert_eq!(found(&mut user, json!({"query": "書の端 🧾"})), [2]);
+    assert_eq!(found(&mut user, json!({"query": "^inc-\\d{4}$\n端.", "regex": true})), [2, 1]);
+    for none in [
+        json!({"query": "größe 端数"}),
+        json!({"query": "die", "case_sensitive": true}),
+        json!({"query": "gr.ße"}),
+        json!({"query": "(?s)STRASSE.*wrote", "regex": true}),
+    ] {
+        assert!(found(&mut user, none.clone()).is_empty(), "{none}");
+    }
+    for bad in ["(", "(a)\\1", "(a{1000}){1000}", &"x".repeat(20_000)] {
+        assert!(
+            user.refused("session_search", json!({"query": bad, "regex": true}), "invalid_args")
+                .contains("query")
+        );
+    }
+}
+
+#[test]
+fn a_pattern_that_backtracks_elsewhere_is_answered() {
+    let scratch = Scratch::new();
+    session(&scratch, 1, [reply(&"a".repeat(300_000))]);
+    let result =
+        scratch.serve().user().ok("session_search", json!({"query": "[a-z]+ing\n(a+)+b", "regex": true}));
+    assert_eq!((&result["hits"], &result["truncated"]), (&json!([]), &json!(false)));
+}
+
+#[test]
+fn a_hit_describes_its_session_from_the_records() {
+    let scratch = Scratch::new();
+    let first = with(prompt("Fix the 端数 bug"), json!({"cwd": "/srv/repos/example.com/acme/店/main"}));
+    let long = reply(&format!("{} 端数 {}", "前".repeat(900), "後".repeat(900)));
+    let transcript = session(&scratch, 1, [first.clone(), title("old"), long, title("Rounding")]);
+    let hit = scratch.serve().user().ok("session_search", json!({"query": "端数"}))["hits"][0].take();
+    let described = json!([
+        hit["cwd"],
+        hit["repo"],
+        hit["ws"],
+        hit["title"],
+        hit["model"],
+        hit["effort"],
+        hit["created_at"],
+        hit["file"],
+        hit["size"]
+    ]);
+    assert_eq!(
+        described,
+        json!([
+            first["cwd"],
+            "acme/店",
+            "main",
+            "Rounding",
+            "model-a",
+            "high",
+            time_of(&first),
+            transcript.path,
+            transcript.text().len()
+        ])
+    );
+    let expected = json!({"role": "user", "text": "Fix the 端数 bug", "said_at": time_of(&first), "offset": 0, "highlights": [{"start": 8, "end": 10}]});
+    assert_eq!(hit["matches"][0], expected);
+    let (excerpt, at) = (
+        hit["matches"][1]["text"].as_str().unwrap(),
+        hit["matches"][1]["highlights"][0]["start"].as_u64().unwrap(),
+    );
+    assert!(excerpt.len() < 700 && excerpt.chars().skip(at as usize).take(2).eq("端数".chars()));
+}
+
+#[test]
+fn filters_narrow_and_paging_reaches_every_hit() {
+    let (scratch, second) = (Scratch::new(), Scratch::new());
+    for number in 1..=5 {
+        session(
+            &scratch,
+            number,
+            [
+                with(prompt("shared"), json!({"cwd": format!("/srv/Shop/app{number}")})),
+                title(&format!("Part {number}")),
+            ],
+        );
+    }
+    session(&second, 6, [prompt("shared")]);
+    let other = second.config_home();
+    let broker = scratch.serve_with(&["--config-home", ".claude", "--config-home", other.to_str().unwrap()]);
+    let mut user = broker.user();
+    assert_eq!(found(&mut user, json!({"cwd": "app3 shop"})), [3]);
+    assert_eq!(found(&mut user, json!({"sid": "0004-"})), [4]);
+    assert_eq!(found(&mut user, json!({"title": "PART 5"})), [5]);
+    assert_eq!(found(&mut user, json!({"modified_within_ms": 9_000_000})), [1, 2]);
+    assert_eq!(found(&mut user, json!({"config_dirs": [other, "/unknown"]})), [6]);
+    for query in ["", "shared"] {
+        for (skip, limit, page, truncated) in
+            [(0, 4, vec![1, 2, 3, 4], true), (4, 2, vec![5, 6], false), (9, 2, vec![], false)]
+        {
+            let args = json!({"query": query, "skip": skip, "limit": limit});
+            assert_eq!(found(&mut user, args.clone()), page);
+            let result = user.ok("session_search", args);
+            assert_eq!((&result["truncated"], &result["total"]), (&json!(truncated), &json!(6)));
+        }
+    }
+}
+
+#[test]
+fn the_cache_is_private_current_disposable_and_follows_its_source() {
+    let scratch = Scratch::new();
+    let transcript = session(&scratch, 1, [prompt("first")]);
+    let broker = scratch.serve();
+    let mut user = broker.user();
+    let mut finds = |query: &str| found(&mut user, json!({"query": query})) == [1];
+    let cached = || {
+        fs::read_dir(scratch.state("cache")).unwrap().map(|entry| entry.unwrap().path()).collect::<Vec<_>>()
+    };
+    assert!(finds("first"));
+    assert_eq!(fs::metadata(&cached()[0]).unwrap().permissions().mode() & 0o777, 0o600);
+
+    transcript.append(filler(1 << 20)).add([reply("second")]);
+    assert!(finds("first second"));
+    fs::write(&cached()[0], "damaged").unwrap();
+    assert!(finds("first second"));
+    fs::remove_dir_all(scratch.state("cache")).unwrap();
+    assert!(finds("first second"));
+    fs::write(&transcript.path, transcript.text().replace("first", "fresh")).unwrap();
+    assert!(finds("fresh") && !finds("first"));
+    fs::remove_file(&transcript.path).unwrap();
+    assert!(!finds("fresh") && cached().is_empty());
+}
+
+#[test]
+fn the_command_highlights_and_says_how_to_resume() {
+    let scratch = Scratch::new();
+    (1..=2).for_each(|number| drop(session(&scratch, number, [prompt("Round the Total"), reply("Done")])));
+    let _broker = scratch.serve();
+    let shown = Ran::of(scratch.ccmsg(&["search", "total", "-n", "1"]).env("CLICOLOR_FORCE", "1"));
+    assert!(shown.err.contains("--skip 1") && shown.out.contains("mTotal\x1b[0m"), "{shown:?}");
+    assert!(
+        shown
+            .out
+            .contains(&format!("cd /srv/shop && claude --resume {} --model model-a --effort high", sid(1)))
+    );
+    assert_eq!(scratch.run(&["search", "x", "--or", "done", "--within", "90m", "--json"]).json()["total"], 1);
+    scratch.run(&["search", "total", "--by", "agent"]).fails(1, "no session matches");
+    scratch.run(&["search", "-e", "("]).fails(2, "regular expression");
+}
