@@ -8,11 +8,15 @@ use std::{
 };
 
 use anyhow::Context;
+use ccmsg_broker::MeshConfig;
 use ccmsg_protocol::{InstanceId, WorkspaceName};
 use etcetera::BaseStrategy;
 use serde::Deserialize;
 
 use crate::exit::Exit;
+
+const NO_MESH_KEY: &str = "there is no mesh without a key. Make one with `ccmsg mesh-key FILE`, copy it to \
+    each machine, and name it with --mesh-key-file (or put it in CCMSG_MESH_KEY)";
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -23,6 +27,70 @@ pub(crate) struct ConfigFile {
     pub(crate) allow_origin: Vec<String>,
     pub(crate) workspace: BTreeMap<WorkspaceName, PathBuf>,
     pub(crate) instance: Option<InstanceId>,
+    nats: Option<String>,
+    mesh_key_file: Option<PathBuf>,
+    nats_creds: Option<PathBuf>,
+    nats_tls_ca: Option<PathBuf>,
+    nats_tls_cert: Option<PathBuf>,
+    nats_tls_key: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Several machines")]
+pub(crate) struct MeshOptions {
+    /// Join a mesh through this NATS server, or several separated by commas
+    #[arg(long, value_name = "URL", env = "CCMSG_NATS", hide_env_values = true)]
+    nats: Option<String>,
+    /// The file that holds the mesh key, unless that is in CCMSG_MESH_KEY
+    #[arg(long, value_name = "FILE")]
+    mesh_key_file: Option<PathBuf>,
+    /// A NATS .creds file, or a file that holds an NKey seed
+    #[arg(long, value_name = "FILE", env = "NATS_CREDS")]
+    nats_creds: Option<PathBuf>,
+    /// The certificates by which to trust the NATS server
+    #[arg(long, value_name = "FILE", env = "NATS_CA")]
+    nats_tls_ca: Option<PathBuf>,
+    /// A client certificate for NATS
+    #[arg(long, value_name = "FILE", env = "NATS_CERT")]
+    nats_tls_cert: Option<PathBuf>,
+    /// That certificate's key
+    #[arg(long, value_name = "FILE", env = "NATS_KEY")]
+    nats_tls_key: Option<PathBuf>,
+}
+
+impl MeshOptions {
+    pub(crate) fn resolve(self, file: &ConfigFile) -> Result<Option<MeshConfig>, Exit> {
+        let Some(urls) = self.nats.or(file.nats.clone()).filter(|urls| !urls.is_empty()) else {
+            return Ok(None);
+        };
+        let read = |path: &Path| {
+            fs::read_to_string(path).map_err(|error| {
+                Exit::Usage(format!("cannot read the mesh key in {}: {error}", path.display()))
+            })
+        };
+        let key = match (self.mesh_key_file, env::var("CCMSG_MESH_KEY"), &file.mesh_key_file) {
+            (Some(path), ..) => read(&path)?,
+            (_, Ok(key), _) => key,
+            (.., Some(path)) => read(path)?,
+            _ => return Err(Exit::Usage(NO_MESH_KEY.to_owned())),
+        };
+        let tls_identity = match (
+            self.nats_tls_cert.or(file.nats_tls_cert.clone()),
+            self.nats_tls_key.or(file.nats_tls_key.clone()),
+        ) {
+            (Some(_), None) | (None, Some(_)) => {
+                return Err(Exit::Usage("--nats-tls-cert and --nats-tls-key go together".to_owned()));
+            }
+            (certificate, key) => certificate.zip(key),
+        };
+        Ok(Some(MeshConfig {
+            urls,
+            key: key.parse().map_err(|error: anyhow::Error| Exit::Usage(error.to_string()))?,
+            credentials: self.nats_creds.or(file.nats_creds.clone()),
+            tls_ca: self.nats_tls_ca.or(file.nats_tls_ca.clone()),
+            tls_identity,
+        }))
+    }
 }
 
 impl ConfigFile {
@@ -43,7 +111,16 @@ impl ConfigFile {
         let mut file: Self =
             toml::from_str(&text).map_err(|error| Exit::Usage(format!("in {}: {error}", path.display())))?;
         let folder = path.parent().unwrap_or(&path);
-        for path in file.config_home.iter_mut().chain(&mut file.state_dir).chain(file.workspace.values_mut())
+        let single = [
+            &mut file.state_dir,
+            &mut file.mesh_key_file,
+            &mut file.nats_creds,
+            &mut file.nats_tls_ca,
+            &mut file.nats_tls_cert,
+            &mut file.nats_tls_key,
+        ];
+        for path in
+            single.into_iter().flatten().chain(&mut file.config_home).chain(file.workspace.values_mut())
         {
             *path = folder.join(expand_home(path)?);
         }

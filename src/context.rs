@@ -60,12 +60,14 @@ impl Context {
         })
     }
 
+    /// A connection as the person, aimed at the instance that `--on` names.
     pub(crate) async fn connect(&self) -> anyhow::Result<Client> {
-        Ok(Client::connect(self.endpoint()?).await?)
+        let client = Client::connect(self.endpoint()?).await?;
+        Ok(client.on(self.instance(&client)?))
     }
 
     /// The instance that `--on` names.
-    pub(crate) fn instance(&self, client: &Client) -> anyhow::Result<Option<InstanceId>> {
+    fn instance(&self, client: &Client) -> anyhow::Result<Option<InstanceId>> {
         let Some(name) = &self.on else { return Ok(None) };
         let all = &client.hello().instances;
         let named: Vec<_> =
@@ -76,17 +78,9 @@ impl Context {
             _ => Err(Exit::Usage(format!("--on {name} must name exactly one of: {}", known.join(", "))))?,
         }
     }
-
-    /// The rows of every instance, or of the one that `--on` names.
-    pub(crate) async fn sessions(&self, client: &Client) -> anyhow::Result<Vec<SessionSummary>> {
-        let only = self.instance(client)?;
-        let mut rows = Sessions::open(client).await?.rows();
-        rows.retain(|row| only.as_ref().is_none_or(|only| row.instance == *only));
-        Ok(rows)
-    }
 }
 
-/// The `sessions` topic, with each instance's latest value.
+/// The `sessions` topic, with the latest value of each instance that the client is aimed at.
 pub(crate) struct Sessions {
     updates: Subscription<SessionsData>,
     by_instance: BTreeMap<InstanceId, Vec<SessionSummary>>,
@@ -96,15 +90,17 @@ impl Sessions {
     pub(crate) async fn open(client: &Client) -> anyhow::Result<Self> {
         let mut sessions =
             Self { updates: client.subscribe(&Topic::Sessions).await?, by_instance: BTreeMap::new() };
-        while !sessions.by_instance.contains_key(&client.hello().instance) {
+        while !sessions.by_instance.contains_key(client.target().unwrap_or(&client.hello().instance)) {
             sessions.changed().await?;
         }
+        let is_aimed = client.target().is_some();
         let others = async {
-            while client
-                .hello()
-                .instances
-                .iter()
-                .any(|it| it.reachable && !sessions.by_instance.contains_key(&it.id))
+            while !is_aimed
+                && client
+                    .hello()
+                    .instances
+                    .iter()
+                    .any(|it| it.reachable && !sessions.by_instance.contains_key(&it.id))
             {
                 sessions.changed().await?;
             }

@@ -1,10 +1,10 @@
 //! From what a person calls a session to its id.
 
 use ccmsg_client::Client;
-use ccmsg_protocol::{InstanceId, Op, SessionSearchArgs, SessionState, Sid};
+use ccmsg_protocol::{Op, SessionSearchArgs, SessionState, Sid};
 
 use crate::{
-    context::Context,
+    context::{Context, Sessions},
     exit::Exit,
     output::{line, short},
 };
@@ -21,7 +21,6 @@ pub(crate) struct SessionName {
 pub(crate) struct Session {
     pub(crate) client: Client,
     pub(crate) sid: Sid,
-    on: Option<InstanceId>,
 }
 
 struct Candidate {
@@ -40,15 +39,15 @@ impl From<&str> for SessionName {
 impl SessionName {
     pub(crate) async fn resolve(&self, context: &Context) -> anyhow::Result<Session> {
         let client = context.connect().await?;
-        let on = context.instance(&client)?;
+
         let name = self.session.trim().to_lowercase();
         if let Ok(sid) = name.parse() {
-            return Ok(Session { client, sid, on });
+            return Ok(Session { client, sid });
         }
         if name.is_empty() {
             Err(Exit::Usage("the session's name is empty".to_owned()))?;
         }
-        let rows = context.sessions(&client).await?.into_iter();
+        let rows = Sessions::open(&client).await?.rows().into_iter();
         let mut known: Vec<Candidate> = rows
             .map(|it| Candidate {
                 is_running: it.state != SessionState::Ended,
@@ -67,7 +66,7 @@ impl SessionName {
         let by_title = (!title_is_running)
             .then(|| SessionSearchArgs { title: Some(name.clone()), ..Default::default() });
         for search in by_sid.into_iter().chain(by_title) {
-            for hit in client.call_on(on.as_ref(), search).await?.hits {
+            for hit in client.call(search).await?.hits {
                 let (title, cwd) =
                     (hit.title.or(hit.summary).unwrap_or_default(), hit.cwd.unwrap_or_default());
                 known.push(Candidate { sid: hit.sid, title, cwd, is_running: false });
@@ -78,7 +77,7 @@ impl SessionName {
             it.sid.starts_with(&name) || (has_title(it) && it.is_running == title_is_running)
         });
         match &named[..] {
-            [only] => Ok(Session { sid: only.sid.clone(), client, on }),
+            [only] => Ok(Session { sid: only.sid.clone(), client }),
             [] => {
                 let similar = listing(&distinct(&known, |it| it.title.to_lowercase().contains(&name)));
                 let advice = if similar.is_empty() {
@@ -100,7 +99,7 @@ impl SessionName {
 
 impl Session {
     pub(crate) async fn call<A: Op>(&self, args: A) -> anyhow::Result<A::Result> {
-        Ok(self.client.call_on(self.on.as_ref(), args).await?)
+        Ok(self.client.call(args).await?)
     }
 
     pub(crate) fn short(&self) -> &str {

@@ -20,6 +20,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     Config,
+    mesh::Mesh,
     roster::Roster,
     state::{Audit, Folder, Tokens, database},
     topics::Topics,
@@ -49,12 +50,19 @@ pub(crate) struct Broker {
     pub(crate) audit: Audit,
 
     pub(crate) topics: Arc<Topics>,
+    pub(crate) mesh: Option<Mesh>,
     pub(crate) connections: TaskTracker,
+    pub(crate) remote_requests: TaskTracker,
     pub(crate) stopping: CancellationToken,
 }
 
 impl Broker {
-    pub(crate) fn open(config: Config, folder: Folder, address: SocketAddr) -> anyhow::Result<Arc<Self>> {
+    pub(crate) fn open(
+        config: Config,
+        folder: Folder,
+        mesh: Option<Mesh>,
+        address: SocketAddr,
+    ) -> anyhow::Result<Arc<Self>> {
         let host = platform::host_name();
         let instance = match config.instance {
             Some(instance) => instance,
@@ -80,6 +88,8 @@ impl Broker {
             audit: Audit::new(folder.join("audit.log")),
 
             connections: TaskTracker::new(),
+            remote_requests: TaskTracker::new(),
+            mesh,
             stopping: CancellationToken::new(),
             started_at: now_ms(),
             allowed_origins: config.allowed_origins,
@@ -96,7 +106,8 @@ impl Broker {
 
     /// This broker, then the others that it knows.
     pub(crate) fn instances(&self) -> Vec<InstanceInfo> {
-        vec![InstanceInfo { id: self.instance.clone(), host: self.host.clone(), reachable: true }]
+        let own = InstanceInfo { id: self.instance.clone(), host: self.host.clone(), reachable: true };
+        std::iter::once(own).chain(self.mesh.iter().flat_map(Mesh::others)).collect()
     }
 
     /// The transcript of a session that has one, or that is connected and soon will. Blocks.

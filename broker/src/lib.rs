@@ -6,10 +6,12 @@ mod access;
 mod broker;
 mod connection;
 mod entry;
+mod mesh;
 mod ops;
 mod roster;
 mod server;
 mod state;
 mod topics;
 
+pub use mesh::{MeshConfig, MeshKey};
 pub use server::{Config, Server};

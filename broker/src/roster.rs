@@ -21,6 +21,7 @@ use tokio::sync::Notify;
 
 use crate::{
     broker::{Broker, blocking},
+    mesh::Mesh,
     state::{database::Database, last_live},
 };
 
@@ -100,6 +101,7 @@ impl Broker {
             [Topic::Agents, Topic::Peers, Topic::Sessions, Topic::SessionErrors]
                 .iter()
                 .for_each(|it| self.topics.poke(it));
+            self.mesh.iter().for_each(Mesh::roster_changed);
         }
         Ok(view)
     }

@@ -5,16 +5,23 @@ use std::{io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 use anyhow::{Context, bail};
 use ccmsg_protocol::{InstanceId, WorkspaceName};
 use ccmsg_watchers::platform;
-use tokio::net::{TcpListener, TcpSocket, UnixListener};
+use tokio::{
+    net::{TcpListener, TcpSocket, UnixListener},
+    time::timeout,
+};
+use tokio_util::task::TaskTracker;
 
 use crate::{
     broker::{Broker, blocking},
-    entry, roster,
+    entry,
+    mesh::{self, Mesh, MeshConfig},
+    roster,
     state::Folder,
 };
 
 /// For clients to be told of the stop, and for their last replies to leave.
 const STOP_WITHIN: Duration = Duration::from_secs(5);
+const LEAVE_WITHIN: Duration = Duration::from_secs(1);
 const TIDY_FIRST_AFTER: Duration = Duration::from_secs(30);
 const TIDY_EVERY: Duration = Duration::from_secs(3600);
 
@@ -29,6 +36,8 @@ pub struct Config {
     pub workspaces: Vec<(WorkspaceName, PathBuf)>,
     /// By default made of the host name and port.
     pub instance: Option<InstanceId>,
+    /// `None` for a broker on its own.
+    pub mesh: Option<MeshConfig>,
 }
 
 /// A broker that holds its state folder and its sockets, and is ready to run.
@@ -40,7 +49,7 @@ pub struct Server {
 
 impl Server {
     /// Each error says what to do about it.
-    pub async fn bind(config: Config) -> anyhow::Result<Self> {
+    pub async fn bind(mut config: Config) -> anyhow::Result<Self> {
         platform::raise_descriptor_limit();
         let folder = Folder::claim(&config.state_dir)?;
         let tcp = match listen(config.listen) {
@@ -56,7 +65,11 @@ impl Server {
         let unix = UnixListener::bind(folder.socket())
             .inspect_err(|error| tracing::warn!("no Unix socket at {}: {error}", folder.socket().display()))
             .ok();
-        let broker = Broker::open(config, folder, tcp.local_addr()?)?;
+        let mesh = match config.mesh.take() {
+            Some(mesh) => Some(Mesh::join(mesh).await?),
+            None => None,
+        };
+        let broker = Broker::open(config, folder, mesh, tcp.local_addr()?)?;
         let server = Self { broker, tcp, unix };
         server.broker.folder.announce(&format!("ws://{}/ws", server.address()))?;
         Ok(server)
@@ -97,7 +110,8 @@ impl Server {
                     entry::accept_tcp(&broker, tcp),
                     entry::accept_unix(&broker, unix),
                     roster::keep(&broker),
-                    tidy(&broker)
+                    tidy(&broker),
+                    mesh::run(&broker)
                 )
             }
         };
@@ -107,8 +121,18 @@ impl Server {
         serving.abort();
         let _ = serving.await;
         broker.stopping.cancel();
-        broker.connections.close();
-        let _ = tokio::time::timeout(STOP_WITHIN, broker.connections.wait()).await;
+        let finished = async |tasks: &TaskTracker| {
+            tasks.close();
+            tasks.wait().await
+        };
+        let leave = async {
+            finished(&broker.remote_requests).await;
+            if let Some(mesh) = &broker.mesh {
+                mesh.leave().await;
+            }
+        };
+        let _ =
+            tokio::join!(timeout(STOP_WITHIN, finished(&broker.connections)), timeout(LEAVE_WITHIN, leave));
         broker.folder.withdraw();
     }
 }

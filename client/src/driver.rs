@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use ccmsg_protocol::{ErrorCode, HelloArgs, HelloResult, WireError, frame};
+use ccmsg_protocol::{ErrorCode, HelloArgs, HelloResult, InstanceId, WireError, frame};
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use tokio::{
@@ -28,6 +28,7 @@ pub(crate) enum Command {
     },
     Subscribe {
         topic: String,
+        target: Option<InstanceId>,
         resume: Option<(u64, String)>,
         frames: mpsc::Sender<Result<Value, Error>>,
         reply: Reply,
@@ -49,6 +50,7 @@ pub(crate) struct Driver {
 
 struct Subscribed {
     frames: mpsc::Sender<Result<Value, Error>>,
+    target: Option<InstanceId>,
     state: State,
     /// Whoever waits to hear whether the first subscribe worked.
     opener: Option<Reply>,
@@ -182,9 +184,10 @@ impl Driver {
                 let id = self.send(frame);
                 self.calls.insert(id, reply);
             }
-            Command::Subscribe { topic, resume, frames, reply } => {
+            Command::Subscribe { topic, target, resume, frames, reply } => {
                 let subscribed = Subscribed {
                     frames,
+                    target,
                     state: State::Paused,
                     opener: Some(reply),
                     resume,
@@ -206,6 +209,7 @@ impl Driver {
             }
             if topic.state == State::Paused && topic.frames.capacity() == topic.frames.max_capacity() {
                 let mut request = json!({"op": "topic_subscribe", "topic": name});
+                topic.target.iter().for_each(|instance| request["to_instance"] = json!(instance));
                 if let Some((from, file_id)) = &topic.resume {
                     (request["from"], request["file_id"]) = (json!(from), json!(file_id));
                 }

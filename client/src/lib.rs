@@ -49,6 +49,7 @@ pub struct Client {
     hello: watch::Receiver<Option<Arc<HelloResult>>>,
     first_hello: Arc<HelloResult>,
     room_made: Arc<Notify>,
+    target: Option<InstanceId>,
 }
 
 /// One frame of a topic.
@@ -86,7 +87,7 @@ impl Client {
         let (greeted, hello_now) = watch::channel(Some(first_hello.clone()));
         let room_made = Arc::new(Notify::new());
         tokio::spawn(Driver::new(endpoint, hello, inbox, greeted, room_made.clone()).run(link));
-        Ok(Self { commands, hello: hello_now, first_hello, room_made })
+        Ok(Self { commands, hello: hello_now, first_hello, room_made, target: None })
     }
 
     /// How the broker introduced itself on connecting.
@@ -101,19 +102,23 @@ impl Client {
 
     /// Runs an op.
     pub async fn call<A: Op>(&self, args: A) -> Result<A::Result, Error> {
-        self.call_on(None, args).await
+        decode(self.call_json(A::NAME, json!(args)).await?)
     }
 
-    /// Runs an op on one instance of a mesh.
-    pub async fn call_on<A: Op>(&self, instance: Option<&InstanceId>, args: A) -> Result<A::Result, Error> {
-        let mut args = json!(args);
-        instance.into_iter().for_each(|instance| args["to_instance"] = json!(instance));
-        decode(self.call_json(A::NAME, args).await?)
+    /// The same connection, with its calls and subscriptions aimed at one instance of a mesh.
+    pub fn on(&self, instance: Option<InstanceId>) -> Self {
+        Self { target: instance, ..self.clone() }
+    }
+
+    /// The instance that [`Client::on`] named.
+    pub fn target(&self) -> Option<&InstanceId> {
+        self.target.as_ref()
     }
 
     /// Runs an op by name. `args` must be an object. The result has no envelope.
     pub async fn call_json(&self, op: &str, mut args: Value) -> Result<Value, Error> {
         args["op"] = op.into();
+        self.target.iter().for_each(|instance| args["to_instance"] = json!(instance));
         let (reply, replied) = oneshot::channel();
         self.commands.send(Command::Call { frame: args, reply }).map_err(|_| Error::Disconnected)?;
         replied.await.map_err(|_| Error::Disconnected)?
@@ -137,7 +142,13 @@ impl Client {
 
     async fn open<D>(&self, topic: &Topic, resume: Option<(u64, String)>) -> Result<Subscription<D>, Error> {
         let ((sender, frames), (reply, replied)) = (mpsc::channel(UNREAD_FRAMES), oneshot::channel());
-        let command = Command::Subscribe { topic: topic.to_string(), resume, frames: sender, reply };
+        let command = Command::Subscribe {
+            topic: topic.to_string(),
+            target: self.target.clone(),
+            resume,
+            frames: sender,
+            reply,
+        };
         self.commands.send(command).map_err(|_| Error::Disconnected)?;
         let subscription = Subscription { client: self.clone(), frames, data: PhantomData };
         replied.await.map_err(|_| Error::Disconnected)??;

@@ -1,4 +1,4 @@
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use crate::{context::Context, exit::Exit, output};
 
@@ -14,9 +14,7 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     let text =
         if args.arguments == "-" { std::io::read_to_string(std::io::stdin())? } else { args.arguments };
-    let mut arguments: Map<String, Value> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+    let arguments: Map<String, Value> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .map_err(|error| Exit::Usage(format!("the arguments must be a JSON object: {error}")))?;
-    let client = context.connect().await?;
-    arguments.extend(context.instance(&client)?.map(|instance| ("to_instance".to_owned(), json!(instance))));
-    Ok(output::json(&client.call_json(&args.op, arguments.into()).await?)?)
+    Ok(output::json(&context.connect().await?.call_json(&args.op, arguments.into()).await?)?)
 }

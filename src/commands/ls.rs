@@ -2,7 +2,7 @@ use ccmsg_protocol::{SessionState, SessionSummary};
 use serde_json::json;
 
 use crate::{
-    context::{Context, machine},
+    context::{Context, Sessions, machine},
     output::{self, Cell, Table, age, clip, remark, resume_command, say, short, style::*},
 };
 
@@ -16,7 +16,7 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     let client = context.connect().await?;
     let (ended, running): (Vec<_>, Vec<_>) =
-        context.sessions(&client).await?.into_iter().partition(|it| it.state == SessionState::Ended);
+        Sessions::open(&client).await?.rows().into_iter().partition(|it| it.state == SessionState::Ended);
     let shown = running.iter().chain(ended.iter().filter(|_| args.all));
     if context.json {
         let rows = shown.map(|session| {

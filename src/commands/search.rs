@@ -77,9 +77,9 @@ pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
         limit: Some(args.limit),
         skip: Some(args.skip),
     };
-    let on = context.instance(&client)?;
+
     let result = tokio::select! {
-        result = client.call_on(on.as_ref(), request) => result?,
+        result = client.call(request) => result?,
         Err(error) = show_progress(&client), if io::stderr().is_terminal() => return Err(error),
     };
 

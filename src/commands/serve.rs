@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    config::expand_home,
+    config::{MeshOptions, expand_home},
     context::Context,
     exit::Exit,
     output::{self, line, remark, say, style::*},
@@ -35,6 +35,8 @@ pub(crate) struct Args {
     /// This broker's name in frames [default: ws://HOST:PORT]
     #[arg(long, value_name = "URL")]
     instance: Option<InstanceId>,
+    #[command(flatten)]
+    mesh: MeshOptions,
 }
 
 pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
@@ -62,6 +64,7 @@ pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
             .collect::<Result<_, _>>()?,
         workspaces: workspaces.into_iter().collect(),
         instance: args.instance.or(file.instance.clone()),
+        mesh: args.mesh.resolve(file)?,
     })
     .await?;
     // The broker is of use even if nobody reads this.

@@ -4,7 +4,7 @@ use ccmsg_protocol::{AgentTreeNode, SessionState, SessionStatusData, SessionSumm
 
 use super::ls;
 use crate::{
-    context::Context,
+    context::{Context, Sessions},
     naming::SessionName,
     output::{self, age, block, line, say, style::*},
 };
@@ -16,7 +16,7 @@ pub(super) async fn run(name: SessionName, context: &Context) -> anyhow::Result<
     if context.json {
         return Ok(output::json(&status)?);
     }
-    let summary = context.sessions(&session.client).await?.into_iter().find(|it| it.sid == session.sid);
+    let summary = Sessions::open(&session.client).await?.rows().into_iter().find(|it| it.sid == session.sid);
     print_heading(&status, summary.as_ref())?;
     Ok(print_work(&status, summary.is_some_and(|it| it.state != SessionState::Ended))?)
 }

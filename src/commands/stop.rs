@@ -10,8 +10,8 @@ use crate::{
 
 pub(super) async fn run(context: &Context) -> anyhow::Result<()> {
     let client = context.connect().await?;
-    let other = context.instance(&client)?.filter(|named| *named != client.hello().instance);
-    let result = client.call_on(other.as_ref(), InstanceShutdownArgs {}).await?;
+    let other = client.target().filter(|named| **named != client.hello().instance);
+    let result = client.call(InstanceShutdownArgs {}).await?;
     if let (Endpoint::StateDir(folder), None) = (context.endpoint()?, other) {
         // So that a new broker can be started the moment this returns.
         let lock = File::open(folder.join(LOCK))?;

@@ -118,12 +118,12 @@ impl Conversation {
         if inbound.row.route != Route::Connection {
             return self.start(inbound).map(|()| None);
         }
-        let id = inbound.request_id.clone();
+        let (id, to_instance) = (inbound.request_id.clone(), inbound.text("to_instance").map(str::to_owned));
         match inbound.into_request()? {
             Request::Hello(args) => {
                 self.hello(args).map(|()| Some(frame::reply(&id, &ops::instance::introduce(&self.broker))))
             }
-            Request::TopicSubscribe(args) => self.subscribe(id, args).await.map(|()| None),
+            Request::TopicSubscribe(args) => self.subscribe(id, to_instance, args).await.map(|()| None),
             Request::TopicUnsubscribe(args) => {
                 self.unsubscribe(&parse_topic(&args.topic)?).await;
                 Ok(Some(frame::reply(&id, &TopicUnsubscribeResult { topic: args.topic })))
@@ -201,7 +201,12 @@ impl Conversation {
         Ok(reply)
     }
 
-    async fn subscribe(&mut self, request_id: String, args: TopicSubscribeArgs) -> Result<(), WireError> {
+    async fn subscribe(
+        &mut self,
+        request_id: String,
+        to_instance: Option<String>,
+        args: TopicSubscribeArgs,
+    ) -> Result<(), WireError> {
         let topic = parse_topic(&args.topic)?;
         self.caller.admit_topic(&topic)?;
         self.unsubscribe(&topic).await;
@@ -216,7 +221,14 @@ impl Conversation {
             (self.broker.clone(), self.caller.clone(), self.outbox.clone(), topic.clone());
         // Boxed, so that a waiting subscription does not carry the room that opening took.
         let open = Box::pin(async move {
-            let opened = Stream::open(&broker, &caller, topic, &args).await;
+            let opened = Stream::open(
+                &broker,
+                &caller,
+                topic,
+                to_instance.as_deref(),
+                (args.from, args.file_id.as_deref()),
+            )
+            .await;
             outbox.room_for_replies().await;
             outbox.push(&Frame::text(&match &opened {
                 Ok(_) => frame::reply(&request_id, &TopicSubscribeResult { topic: args.topic }),

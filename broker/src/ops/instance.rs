@@ -9,6 +9,7 @@ use super::Call;
 use crate::{
     access::Caller,
     broker::{Broker, CAPABILITIES, VERSION},
+    mesh::Mesh,
 };
 
 /// The reply to `hello`.
@@ -32,7 +33,7 @@ pub(super) fn instance_ping(broker: &Broker, caller: &Caller) -> InstancePingRes
         started_at: broker.started_at,
         clients: broker.connections.len() as u64,
         http: vec![broker.address.to_string()],
-        network: NetworkState::Off,
+        network: broker.mesh.as_ref().map_or(NetworkState::Off, Mesh::network),
         config_dirs: homes.map(|home| home.to_string_lossy().into_owned()).collect(),
         polling: Some(broker.watcher.is_polling()),
     }

@@ -11,6 +11,7 @@ use ccmsg_protocol::{
     ErrorCode, FileReadArgs, InstancePingArgs, Op, Request, TokenListResult, TokenRevokeResult,
     TranscriptReadArgs, WireError,
     frame::{self, Inbound},
+    table::Route,
 };
 use ccmsg_watchers::work::Cancel;
 
@@ -42,15 +43,18 @@ pub(crate) async fn answer(
     caller: &Arc<Caller>,
     inbound: Inbound,
 ) -> Result<Vec<u8>, WireError> {
-    if let Some(other) = inbound.text("to_instance").filter(|named| *named != broker.instance.as_str()) {
-        return Err(
-            ErrorCode::InstanceUnreachable.because(format!("`to_instance` {other:.200} is not known here"))
-        );
+    let route = inbound.row.route;
+    let name = inbound.text(if route == Route::BySid { "sid" } else { "workspace" });
+    match (broker.elsewhere(inbound.text("to_instance"), route, name).await?, &broker.mesh) {
+        (Some((mesh, instance)), _) => mesh.forward(broker, &instance, caller, &inbound).await,
+        (None, Some(mesh)) if route == Route::Everywhere && inbound.text("to_instance").is_none() => {
+            Box::pin(mesh.search(broker, caller, inbound)).await
+        }
+        (None, _) => answer_here(broker, caller, inbound).await,
     }
-    answer_here(broker, caller, inbound).await
 }
 
-async fn answer_here(
+pub(crate) async fn answer_here(
     broker: &Arc<Broker>,
     caller: &Arc<Caller>,
     inbound: Inbound,

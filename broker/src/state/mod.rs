@@ -8,4 +8,4 @@ mod tokens;
 
 pub(crate) use audit::Audit;
 pub(crate) use folder::Folder;
-pub(crate) use tokens::{Credential, Tokens};
+pub(crate) use tokens::{Credential, Tokens, new_secret};

@@ -103,7 +103,7 @@ impl Tokens {
 }
 
 /// 256 random bits, in hex.
-pub(super) fn new_secret() -> io::Result<String> {
+pub(crate) fn new_secret() -> io::Result<String> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes).map_err(io::Error::other)?;
     Ok(hex::encode(bytes))

@@ -22,7 +22,8 @@ use crate::{
 
 pub(crate) struct Cell {
     shared: Arc<Slot>,
-    _source: AbortOnDropHandle<()>,
+    /// Keeps the value coming.
+    _source: Box<dyn Send + Sync>,
 }
 
 /// What a cell shares with the task that fills it.
@@ -84,15 +85,36 @@ impl Cell {
                 Ok(serde_json::value::to_raw_value(&compute(round)?).map_err(std::io::Error::from)?)
             };
             let source = tokio::spawn(fill(broker.clone(), shared.clone(), pace, Box::new(encode)));
-            Arc::new(Self { shared, _source: AbortOnDropHandle::new(source) })
+            Arc::new(Self { shared, _source: Box::new(AbortOnDropHandle::new(source)) })
         })
+    }
+
+    /// A cell that is filled from outside, for as long as `source` is held.
+    pub(crate) fn mirrored(topic: Topic, instance: InstanceId, source: Box<dyn Send + Sync>) -> Self {
+        let shared = Slot::new(topic, instance);
+        shared.tickets_served.send_replace(u64::MAX);
+        Self { shared, _source: source }
+    }
+
+    pub(crate) fn set(&self, data: Box<RawValue>) {
+        self.shared.set(data);
+    }
+
+    /// Changes the value, if there is one.
+    pub(crate) fn amend(&self, change: impl FnOnce(&mut serde_json::Value)) {
+        let current =
+            self.shared.value.borrow().as_ref().and_then(|value| serde_json::from_str(value.data.get()).ok());
+        if let Some(mut data) = current {
+            change(&mut data);
+            serde_json::value::to_raw_value(&data).into_iter().for_each(|data| self.set(data));
+        }
     }
 
     pub(super) fn poke(&self) {
         self.shared.hint.notify_one();
     }
 
-    pub(super) async fn stream(&self, sink: &impl Sink, poll: Option<&HeldPoll>) {
+    pub(crate) async fn stream(&self, sink: &impl Sink, poll: Option<&HeldPoll>) {
         let mut values = self.fresh().await;
         let mut sent: Option<Arc<Value>> = None;
         loop {

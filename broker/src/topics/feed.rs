@@ -140,7 +140,9 @@ impl Feed {
         for (_, parked) in behind {
             let _ = parked.wake.send(parked.position.offset);
         }
-        chunk.into_iter().for_each(|chunk| state.remember(chunk));
+        if let Some(chunk) = chunk.filter(|_| state.subscribers > state.parked.len()) {
+            state.remember(chunk);
+        }
     }
 
     async fn next(&self, position: &Position) -> Next {
@@ -161,7 +163,10 @@ impl Feed {
                 Next::Restart(Position { file_id: page.file_id, offset: page.size })
             }
             Ok(page) => self.encode(page).map_or(Next::Park(hints), |chunk| {
-                self.state.lock().remember(chunk.clone());
+                let mut state = self.state.lock();
+                if state.subscribers > 1 {
+                    state.remember(chunk.clone());
+                }
                 Next::Send(chunk)
             }),
             // The file is away for now. Each later hint tries again.
@@ -192,10 +197,8 @@ impl Feed {
 
 impl State {
     fn remember(&mut self, chunk: Chunk) {
-        if self.subscribers > self.parked.len().max(1) {
-            self.recent_bytes += chunk.frame.len();
-            self.recent.push_back(chunk);
-        }
+        self.recent_bytes += chunk.frame.len();
+        self.recent.push_back(chunk);
         while self.recent.len() > 1024 || self.recent_bytes > RECENT_BYTES {
             self.recent_bytes -= self.recent.pop_front().map_or(0, |oldest| oldest.frame.len());
         }

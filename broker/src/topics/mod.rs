@@ -2,6 +2,7 @@
 //! streams a transcript. Each exists only while someone listens.
 
 mod cell;
+mod everywhere;
 mod feed;
 mod file_log;
 mod live;
@@ -9,10 +10,14 @@ mod sessions;
 
 use std::{sync::Arc, time::Duration};
 
-use ccmsg_protocol::{ErrorCode, InstancesData, SearchProgressData, Topic, TopicSubscribeArgs, WireError};
+use ccmsg_protocol::{ErrorCode, InstancesData, SearchProgressData, Topic, WireError, table::Route};
 use ccmsg_watchers::shared::Shared;
-use cell::{Cell, Round};
-use feed::{Feed, Position};
+use cell::Round;
+pub(crate) use cell::{Cell, Sink, Value};
+use everywhere::Everywhere;
+use feed::Position;
+pub(crate) use feed::{CHUNK_BYTES, Feed, Log};
+pub(crate) use file_log::FileLog;
 
 use live::HeldPoll;
 
@@ -40,18 +45,55 @@ impl Topics {
     }
 }
 
+/// A subscribe's `from` and `file_id`.
+type Resume<'a> = (Option<u64>, Option<&'a str>);
+
 /// A subscription that was granted.
 pub(crate) enum Stream {
     Value(Arc<Cell>, Option<HeldPoll>),
+    Everywhere(Box<Everywhere>),
     Transcript(Arc<Feed>, Position),
 }
 
 impl Stream {
+    /// Opens a topic on whichever instances have it.
     pub(crate) async fn open(
         broker: &Arc<Broker>,
         caller: &Caller,
         topic: Topic,
-        args: &TopicSubscribeArgs,
+        to_instance: Option<&str>,
+        resume: Resume<'_>,
+    ) -> Result<Self, WireError> {
+        let route = topic.row().route;
+        if let Some((mesh, instance)) = broker.elsewhere(to_instance, route, topic.parameter()).await? {
+            mesh.may_follow(&instance, caller, &topic).await?;
+            return match &topic {
+                Topic::Transcript(sid) => {
+                    Self::transcript(mesh.feed(broker, &instance, caller, sid), resume).await
+                }
+                _ => Ok(Self::Value(mesh.cell(&instance, caller, &topic), None)),
+            };
+        }
+        Ok(match Self::open_here(broker, caller, topic.clone(), resume).await? {
+            Self::Value(own, _)
+                if route == Route::Everywhere && to_instance.is_none() && broker.mesh.is_some() =>
+            {
+                Self::Everywhere(Box::new(Everywhere {
+                    broker: broker.clone(),
+                    caller: caller.clone(),
+                    topic,
+                    own,
+                }))
+            }
+            stream => stream,
+        })
+    }
+
+    pub(crate) async fn open_here(
+        broker: &Arc<Broker>,
+        caller: &Caller,
+        topic: Topic,
+        resume: Resume<'_>,
     ) -> Result<Self, WireError> {
         let cell = match topic.clone() {
             Topic::Transcript(sid) => {
@@ -59,9 +101,7 @@ impl Stream {
                     let transcript = broker.transcript(&sid, ErrorCode::SessionNotFound)?;
                     Ok(broker.topics.feeds.get_or(topic, || file_log::feed(broker, sid, transcript)))
                 });
-                let feed = feed.await?;
-                let start = feed.start(args.from, args.file_id.as_deref()).await?;
-                return Ok(Self::Transcript(feed, start));
+                return Self::transcript(feed.await?, resume).await;
             }
             Topic::SessionStatus(sid) => {
                 let status =
@@ -94,10 +134,16 @@ impl Stream {
         Ok(Self::Value(cell, None))
     }
 
+    async fn transcript(feed: Arc<Feed>, (from, file_id): Resume<'_>) -> Result<Self, WireError> {
+        let start = feed.start(from, file_id).await?;
+        Ok(Self::Transcript(feed, start))
+    }
+
     /// Sends the snapshot and then every change, until it is dropped.
     pub(crate) async fn run(self, outbox: &Arc<Outbox>) {
         match self {
             Self::Value(cell, poll) => cell.stream(&**outbox, poll.as_ref()).await,
+            Self::Everywhere(cells) => Box::pin(cells.stream(outbox)).await,
             Self::Transcript(feed, start) => feed.stream(outbox, start).await,
         }
     }

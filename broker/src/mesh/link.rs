@@ -1,0 +1,132 @@
+//! The connection to NATS, which does the routing, reconnecting and clustering.
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::Context;
+use async_nats::{Client, ConnectOptions, Event, connection::State};
+use tokio::sync::mpsc;
+use url::Url;
+
+use super::seal::{MeshKey, Run, Seal};
+
+/// Messages that may wait to be sealed. Whoever finds it full waits, or leaves it to a later repeat.
+const QUEUED_MESSAGES: usize = 256;
+/// Small enough that sealing one does not hold up a thread.
+const PIECE_BYTES: usize = 256 << 10;
+
+/// How to join a mesh.
+pub struct MeshConfig {
+    /// One or more, separated by commas. A user and password, or a token, may stand before the host.
+    pub urls: String,
+    pub key: MeshKey,
+    /// A `.creds` file, or one that holds an NKey seed.
+    pub credentials: Option<PathBuf>,
+    /// Certificates to trust in place of the system's.
+    pub tls_ca: Option<PathBuf>,
+    /// A client certificate and its key.
+    pub tls_identity: Option<(PathBuf, PathBuf)>,
+}
+
+pub(super) struct Link {
+    pub(super) client: Client,
+    pub(super) seal: Seal,
+    pub(super) outgoing: mpsc::Sender<Outgoing>,
+}
+
+/// A message for one run, or for all.
+pub(super) type Outgoing = (Option<Run>, Vec<u8>);
+
+impl Link {
+    /// Succeeds while the server is down too, so that the broker's own sessions are always served.
+    pub(super) async fn open(config: MeshConfig) -> anyhow::Result<(Self, mpsc::UnboundedReceiver<Event>)> {
+        let (report, events) = mpsc::unbounded_channel();
+        let (urls, options) = options(&config).await?;
+        let client = options
+            .name("ccmsg")
+            .no_echo()
+            .client_capacity(64)
+            .ping_interval(Duration::from_secs(3))
+            .retry_on_initial_connect()
+            .reconnect_delay_callback(|attempts| Duration::from_millis(100 * attempts.min(20) as u64))
+            .event_callback(move |event| std::future::ready(drop(report.send(event))))
+            .connect(urls)
+            .await
+            .context("cannot use --nats")?;
+        let (seal, (outgoing, queue)) = (Seal::new(&config.key)?, mpsc::channel(QUEUED_MESSAGES));
+        tokio::spawn(publish(client.clone(), seal.clone(), queue));
+        Ok((Self { client, seal, outgoing }, events))
+    }
+
+    pub(super) fn is_connected(&self) -> bool {
+        self.client.connection_state() == State::Connected
+    }
+
+    /// Where NATS reports that a message to some run had no listener.
+    pub(super) fn bounces(&self) -> String {
+        format!("{}.*", self.seal.subject(Some(self.seal.run)))
+    }
+}
+
+/// One task numbers and publishes everything, so that the numbers rise on the wire.
+async fn publish(client: Client, seal: Seal, mut queue: mpsc::Receiver<Outgoing>) {
+    let mut sequence = 0;
+    while let Some((to, message)) = queue.recv().await {
+        // Nothing is kept for later. Whatever matters is repeated or has failed by then.
+        if client.connection_state() != State::Connected {
+            continue;
+        }
+        let subject = seal.subject(to);
+        for piece in
+            seal.pieces(&subject, &mut sequence, &message, client.max_payload().min(PIECE_BYTES)).flatten()
+        {
+            let _ = match to {
+                Some(run) => {
+                    let bounce = format!("{}.{run:x}", seal.subject(Some(seal.run)));
+                    client.publish_with_reply(subject.clone(), bounce, piece.into()).await
+                }
+                None => client.publish(subject.clone(), piece.into()).await,
+            };
+        }
+    }
+}
+
+/// The URLs without their secrets, so that no log can hold one.
+async fn options(config: &MeshConfig) -> anyhow::Result<(Vec<String>, ConnectOptions)> {
+    let (mut urls, mut options) = (Vec::new(), ConnectOptions::new());
+    for text in config.urls.split(',').map(str::trim) {
+        let mut url =
+            Url::parse(&if text.contains("://") { text.to_owned() } else { format!("nats://{text}") })
+                .context("--nats must be like nats://host:4222")?;
+        let decoded =
+            |part: &str| percent_encoding::percent_decode_str(part).decode_utf8_lossy().into_owned();
+        options = match (url.username(), url.password()) {
+            ("", _) => options,
+            (token, None) => options.token(decoded(token)),
+            (user, Some(password)) => options.user_and_password(decoded(user), decoded(password)),
+        };
+        let _ = (url.set_username(""), url.set_password(None));
+        urls.push(url.into());
+    }
+    if let Some(path) = &config.credentials {
+        let unusable = || format!("cannot use {} as NATS credentials", path.display());
+        let text = tokio::fs::read_to_string(path).await.with_context(unusable)?;
+        options = match text.trim() {
+            seed if seed.starts_with("SU") => options.nkey(seed.to_owned()),
+            credentials => options.credentials(credentials).with_context(unusable)?,
+        };
+    }
+    for path in config
+        .tls_ca
+        .iter()
+        .chain(config.tls_identity.iter().flat_map(|(certificate, key)| [certificate, key]))
+    {
+        tokio::fs::File::open(path).await.with_context(|| format!("cannot read {}", path.display()))?;
+    }
+    if let Some(ca) = config.tls_ca.clone() {
+        options = options.add_root_certificates(ca).require_tls(true);
+    }
+    if let Some((certificate, key)) = config.tls_identity.clone() {
+        options = options.add_client_certificate(certificate, key).require_tls(true);
+    }
+    Ok((urls, options))
+}

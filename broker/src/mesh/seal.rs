@@ -1,0 +1,160 @@
+//! What NATS sees: opaque subjects, and pieces that are encrypted and authenticated under the mesh key.
+//!
+//! A piece is bound to its subject, and a broker's own subject names its present run. Within a run
+//! each sender's sequence numbers must rise. So no piece is ever accepted twice, whatever the clocks say.
+
+use std::{collections::HashMap, io, str::FromStr};
+
+use chacha20poly1305::{
+    KeyInit, XChaCha20Poly1305, XNonce,
+    aead::{Aead, Payload},
+};
+use sha2::{Digest, Sha256};
+
+const NONCE_BYTES: usize = 24;
+/// Sender, sequence number, and whether the piece is a message's first and last.
+const HEADER_BYTES: usize = 16 + 8 + 2;
+const TAG_BYTES: usize = 16;
+
+/// Names one run of one broker. It is random, and new at each start.
+pub(super) type Run = u128;
+
+/// The secret that the brokers of a mesh share.
+#[derive(Clone)]
+pub struct MeshKey([u8; 32]);
+
+impl MeshKey {
+    /// A new key, as 64 hex digits.
+    pub fn generate() -> io::Result<String> {
+        crate::state::new_secret()
+    }
+
+    fn derive(&self, purpose: &str) -> [u8; 32] {
+        Sha256::new().chain_update(purpose).chain_update(self.0).finalize().into()
+    }
+}
+
+impl FromStr for MeshKey {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> anyhow::Result<Self> {
+        let mut key = [0; 32];
+        hex::decode_to_slice(text.trim_start_matches('\u{feff}').trim(), &mut key)
+            .map_err(|_| anyhow::anyhow!("a mesh key is 64 hex digits; `ccmsg mesh-key` makes one"))?;
+        Ok(Self(key))
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Seal {
+    cipher: XChaCha20Poly1305,
+    prefix: String,
+    pub(super) run: Run,
+}
+
+/// Joins the pieces that arrive on one subject.
+#[derive(Default)]
+pub(super) struct Opener {
+    /// For each sender, the last number taken and the message so far.
+    senders: HashMap<Run, (u64, Option<Vec<u8>>)>,
+}
+
+pub(super) struct Opened {
+    pub(super) sender: Run,
+    pub(super) sequence: u64,
+    pub(super) bytes: Vec<u8>,
+}
+
+impl Seal {
+    pub(super) fn new(key: &MeshKey) -> io::Result<Self> {
+        Ok(Self {
+            cipher: XChaCha20Poly1305::new(&key.derive("ccmsg mesh 1 cipher").into()),
+            prefix: format!("ccmsg.{}", hex::encode(&key.derive("ccmsg mesh 1 subject")[..8])),
+            run: Run::from_le_bytes(random()?),
+        })
+    }
+
+    /// The subject of one run, or with `None` the one that all hear.
+    pub(super) fn subject(&self, run: Option<Run>) -> String {
+        run.map_or_else(|| format!("{}.all", self.prefix), |run| format!("{}.{run:032x}", self.prefix))
+    }
+
+    /// A message as pieces of at most `most` bytes, numbered on from `sequence`.
+    pub(super) fn pieces(
+        &self,
+        subject: &str,
+        sequence: &mut u64,
+        message: &[u8],
+        most: usize,
+    ) -> impl Iterator<Item = io::Result<Vec<u8>>> {
+        let parts = message.chunks(most.saturating_sub(NONCE_BYTES + HEADER_BYTES + TAG_BYTES).max(1));
+        let count = parts.len();
+        parts.enumerate().map(move |(index, part)| {
+            *sequence += 1;
+            let ends = [u8::from(index == 0), u8::from(index + 1 == count)];
+            let plain = [&self.run.to_le_bytes()[..], &sequence.to_le_bytes(), &ends, part].concat();
+            let nonce = XNonce::from(random::<NONCE_BYTES>()?);
+            let sealed = self.cipher.encrypt(&nonce, Payload { msg: &plain, aad: subject.as_bytes() });
+            Ok([&nonce[..], &sealed.map_err(io::Error::other)?].concat())
+        })
+    }
+}
+
+impl Opener {
+    /// A message, once its last piece is in. Forged, repeated and stray pieces give nothing.
+    pub(super) fn take(&mut self, seal: &Seal, subject: &str, piece: &[u8]) -> Option<Opened> {
+        let (nonce, msg) = piece.split_first_chunk::<NONCE_BYTES>()?;
+        let plain =
+            seal.cipher.decrypt(&XNonce::from(*nonce), Payload { msg, aad: subject.as_bytes() }).ok()?;
+        let (sender, rest) = plain.split_first_chunk()?;
+        let (sequence, rest) = rest.split_first_chunk()?;
+        let ([is_first, is_last], part) = rest.split_first_chunk()?;
+        let (sender, sequence) = (Run::from_le_bytes(*sender), u64::from_le_bytes(*sequence));
+
+        let (latest, so_far) = self.senders.entry(sender).or_default();
+        if sequence <= *latest {
+            return None;
+        }
+        let follows = std::mem::replace(latest, sequence) + 1 == sequence;
+        let earlier = so_far.take().filter(|_| follows);
+        let mut bytes = if *is_first == 1 { Vec::new() } else { earlier? };
+        bytes.extend_from_slice(part);
+        if *is_last == 1 {
+            return Some(Opened { sender, sequence, bytes });
+        }
+        *so_far = Some(bytes);
+        None
+    }
+}
+
+fn random<const N: usize>() -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).map_err(io::Error::other)?;
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_fresh_messages_under_the_key_and_subject_open() {
+        let seal = Seal::new(&MeshKey([1; 32])).unwrap();
+        let (message, mut sequence) = (vec![7; 250], 0);
+        let mut seal_once =
+            || seal.pieces("to", &mut sequence, &message, 166).map(Result::unwrap).collect::<Vec<_>>();
+        let (first, second, third) = (seal_once(), seal_once(), seal_once());
+        assert!(first.len() == 3 && first.iter().all(|piece| piece.len() <= 166));
+
+        let mut opener = Opener::default();
+        let mut open = |seal: &Seal, subject, pieces: &[Vec<u8>]| {
+            pieces.iter().filter_map(|piece| opener.take(seal, subject, piece)).map(|it| it.bytes).last()
+        };
+        assert_eq!(open(&Seal::new(&MeshKey([2; 32])).unwrap(), "to", &first), None);
+        assert_eq!(open(&seal, "another", &first), None);
+        assert_eq!(open(&seal, "to", &first), Some(message.clone()));
+        assert_eq!(open(&seal, "to", &first), None);
+        assert_eq!(open(&seal, "to", &[second[0].clone(), second[2].clone()]), None);
+        assert_eq!(open(&seal, "to", &third), Some(message));
+    }
+}
