@@ -4,6 +4,7 @@ mod commands;
 mod config;
 mod context;
 mod exit;
+mod mcp;
 mod naming;
 mod output;
 mod when;

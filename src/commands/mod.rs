@@ -8,6 +8,7 @@ mod env;
 mod files;
 mod forget;
 mod kill;
+mod live;
 mod ls;
 mod open;
 mod origin;
@@ -17,8 +18,10 @@ mod serve;
 mod status;
 mod stop;
 mod tail;
+mod token;
 mod wait;
 mod watch;
+pub(crate) mod workspace;
 
 use crate::{context::Context, naming::SessionName};
 
@@ -52,6 +55,16 @@ pub(crate) enum Command {
     Origin(SessionName),
     /// Take an ended session off the list
     Forget(SessionName),
+    /// Ask an agent for variants of a block or an element, and accept one
+    Live(live::Args),
+    /// Choose the folders that are open for live collaboration
+    #[command(subcommand)]
+    Workspace(workspace::Command),
+    /// Issue and revoke tokens that limit what an agent can reach
+    #[command(subcommand)]
+    Token(token::Command),
+    /// Give an agent the live tools. Register it with: claude mcp add --scope user ccmsg -- ccmsg mcp
+    Mcp(crate::mcp::Args),
     /// Print a topic's frames as they come
     Watch(watch::Args),
     /// Run any op and print its result
@@ -81,6 +94,10 @@ impl Command {
             Self::Files(args) => files::run(args, context).await,
             Self::Origin(name) => origin::run(name, context).await,
             Self::Forget(name) => forget::run(name, context).await,
+            Self::Live(args) => live::run(args, context).await,
+            Self::Workspace(command) => workspace::run(command, context).await,
+            Self::Token(command) => token::run(command, context).await,
+            Self::Mcp(args) => crate::mcp::run(args, context).await,
             Self::Watch(args) => watch::run(args, context).await,
             Self::Call(args) => call::run(args, context).await,
             Self::Doctor => doctor::run(context).await,

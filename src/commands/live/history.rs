@@ -1,0 +1,128 @@
+//! Reading a file's edits, and undoing one.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use ccmsg_protocol::{
+    LiveAuthor, LiveEdit, LiveEditKind, LiveHistoryArgs, LiveHistoryResult, LiveOutcome, LiveRevertArgs,
+};
+
+use super::{Site, diff};
+use crate::{
+    exit::Exit,
+    output::{self, clip, line, local_time, remark, say, short, style::*},
+};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The file
+    pub(super) file: PathBuf,
+    /// Show what each edit changed
+    #[arg(long)]
+    diff: bool,
+    /// At most this many edits
+    #[arg(long, short = 'n', default_value_t = 20, value_name = "COUNT")]
+    limit: u64,
+    /// Only edits older than this one
+    #[arg(long, value_name = "EDIT")]
+    before: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Revert {
+    /// An edit's id, or a file to undo its latest edit [default: the edit of the latest request]
+    #[arg(value_name = "EDIT|FILE")]
+    what: Option<String>,
+}
+
+impl Revert {
+    pub(super) fn file(&self) -> Option<&Path> {
+        self.what.as_ref().filter(|it| !it.starts_with("ed_") || it.contains('.')).map(Path::new)
+    }
+}
+
+pub(super) async fn run(args: Args, site: &Site) -> anyhow::Result<()> {
+    let history = read(site, &args.file, args.before, Some(args.limit)).await?;
+    if site.json {
+        output::json(&history)?;
+    } else {
+        history.edits.iter().try_for_each(|edit| print(edit, args.diff))?;
+    }
+    let oldest = history
+        .edits
+        .last()
+        .ok_or_else(|| Exit::Negative(format!("{} has no edits", args.file.display())))?;
+    if history.more && !site.json {
+        remark!("{DIM}There are more: add --before {}{DIM:#}", oldest.edit_id);
+    }
+    Ok(())
+}
+
+pub(super) async fn revert(args: Revert, site: &Site) -> anyhow::Result<()> {
+    let edit_id = match (args.file(), &args.what) {
+        (Some(file), _) => {
+            let mut edits = read(site, file, None, None).await?.edits.into_iter();
+            edits.find(|it| it.kind != LiveEditKind::Revert && it.reverted_by.is_none()).map(|it| it.edit_id)
+        }
+        (None, Some(id)) => Some(id.clone()),
+        (None, None) => {
+            let requests = site.view().await?.requests.into_iter();
+            let standing =
+                requests.filter(|it| it.edit_id.is_some() && it.outcome != Some(LiveOutcome::Reverted));
+            standing.max_by_key(|it| it.updated_at).and_then(|it| it.edit_id)
+        }
+    };
+    let edit_id = edit_id.ok_or_else(|| {
+        Exit::Negative(format!("no recent edit is left to undo; {} lists them", site.command("history FILE")))
+    })?;
+    let reverted =
+        site.client.call(LiveRevertArgs { workspace: site.name(), edit_id: edit_id.clone() }).await?;
+    if site.json {
+        return Ok(output::json(&reverted)?);
+    }
+    let redo = site.command(&format!("revert {}", reverted.edit_id));
+    Ok(say!("Reverted {}.\n{DIM}{redo} brings it back.{DIM:#}", line(&edit_id))?)
+}
+
+/// An agent by its own name, else its token's, else its sid.
+pub(super) fn agent(name: &Option<String>, token: &Option<String>, sid: &ccmsg_protocol::Sid) -> String {
+    let known_as =
+        token.as_deref().map_or_else(|| format!("session {}", short(sid)), |it| format!("token {it}"));
+    line(&name.as_ref().map_or(known_as.clone(), |name| format!("{name} ({known_as})")))
+}
+
+async fn read(
+    site: &Site,
+    file: &Path,
+    before: Option<String>,
+    limit: Option<u64>,
+) -> anyhow::Result<LiveHistoryResult> {
+    Ok(site
+        .client
+        .call(LiveHistoryArgs { workspace: site.name(), path: site.path(file)?, before, limit })
+        .await?)
+}
+
+fn print(edit: &LiveEdit, with_diff: bool) -> io::Result<()> {
+    let who = |it: &LiveAuthor| {
+        it.sid.as_ref().map_or("you".to_owned(), |sid| agent(&it.agent_name, &it.token, sid))
+    };
+    let what = match (&edit.reverts, &edit.variant_label, &edit.proposed_by) {
+        (Some(undone), ..) => format!("reverted {undone}"),
+        (_, Some(label), Some(agent)) => format!("accepted \"{}\" from {}", line(label), who(agent)),
+        _ => "edited directly".to_owned(),
+    };
+    let undone = if edit.reverted_by.is_some() { " (reverted)" } else { "" };
+    let at = local_time(edit.at, "%F %R");
+    say!("{ACCENT}{}{ACCENT:#}  {DIM}{at}{DIM:#}  {} {what}{undone}", edit.edit_id, who(&edit.by))?;
+    if let Some(instruction) = edit.instruction.as_ref().filter(|_| edit.reverts.is_none()) {
+        say!("    {DIM}Asked:{DIM:#} {}", clip(instruction, 100))?;
+    }
+    if with_diff {
+        edit.changes.iter().try_for_each(|change| diff::of_block(&change.before, &change.after))?;
+        say!("{DIM}{}{DIM:#}", if edit.truncated { "(cut short)\n" } else { "" })?;
+    }
+    Ok(())
+}

@@ -1,0 +1,74 @@
+//! Live collaboration for people without a browser.
+
+mod ask;
+mod blocks;
+mod decide;
+mod diff;
+mod history;
+mod preview;
+mod show;
+mod site;
+mod status;
+
+use ccmsg_protocol::WorkspaceName;
+use site::Site;
+
+use crate::context::Context;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// The workspace [default: the one that holds the working directory, or else the file]
+    #[arg(long, short, global = true, env = "CCMSG_WORKSPACE", value_name = "NAME")]
+    workspace: Option<WorkspaceName>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Show whether an agent is attached, and the latest requests (the default)
+    Status,
+    /// List a Markdown file's blocks
+    Blocks(blocks::Args),
+    /// Ask for variants of a Markdown block
+    Ask(ask::Block),
+    /// Ask for variants of an element in an HTML page
+    Tweak(ask::Element),
+    /// Show the variants as diffs
+    Show(show::Args),
+    /// Follow up on a request, replacing its variants with new ones
+    Steer(ask::Steer),
+    /// Write a variant to disk
+    Accept(decide::Accept),
+    /// Drop the variants, or cancel a request that has none yet
+    Discard(preview::Choice),
+    /// Undo an edit
+    Revert(history::Revert),
+    /// List a file's edits, newest first
+    History(history::Args),
+}
+
+pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
+    let command = args.command.unwrap_or(Command::Status);
+    let file = match &command {
+        Command::Blocks(blocks::Args { file, .. })
+        | Command::Ask(ask::Block { file, .. })
+        | Command::Tweak(ask::Element { file, .. })
+        | Command::History(history::Args { file, .. }) => Some(file.as_path()),
+        Command::Revert(revert) => revert.file(),
+        _ => None,
+    };
+    let site = &Site::find(context, args.workspace, file).await?;
+    match command {
+        Command::Status => status::run(site).await,
+        Command::Blocks(args) => blocks::run(args, site).await,
+        Command::Ask(args) => ask::block(args, site).await,
+        Command::Tweak(args) => ask::element(args, site).await,
+        Command::Show(args) => show::run(args, site).await,
+        Command::Steer(args) => ask::steer(args, site).await,
+        Command::Accept(args) => decide::accept(args, site).await,
+        Command::Discard(choice) => decide::discard(choice, site).await,
+        Command::Revert(args) => history::revert(args, site).await,
+        Command::History(args) => history::run(args, site).await,
+    }
+}

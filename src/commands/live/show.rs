@@ -1,0 +1,131 @@
+use std::{io, time::Duration};
+
+use ccmsg_protocol::{
+    LiveData, LivePreviewFile, LivePreviewReadArgs, LivePreviewState, LiveRequest, LiveVariant,
+};
+use serde_json::json;
+
+use super::{
+    Site, diff,
+    preview::{Choice, standing},
+};
+use crate::{
+    exit::Exit,
+    output::{self, line, remark, say, style::*},
+    when,
+};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    choice: Choice,
+    #[command(flatten)]
+    waiting: Waiting,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Waiting {
+    /// Wait for the variants, and show them
+    #[arg(long)]
+    wait: bool,
+    /// Wait at most this long, such as 90s, then exit with code 1. The request stays open
+    #[arg(long, value_name = "TIME", value_parser = when::duration)]
+    timeout: Option<Duration>,
+}
+
+impl Waiting {
+    pub(super) fn is_wanted(&self) -> bool {
+        self.wait || self.timeout.is_some()
+    }
+}
+
+pub(super) async fn run(args: Args, site: &Site) -> anyhow::Result<()> {
+    preview(site, &args.choice, &args.waiting).await
+}
+
+pub(super) async fn preview(site: &Site, choice: &Choice, waiting: &Waiting) -> anyhow::Result<()> {
+    if waiting.is_wanted() {
+        let patience = waiting.timeout.unwrap_or(Duration::MAX);
+        tokio::time::timeout(patience, answered(site, choice)).await.unwrap_or(Ok(()))?;
+    }
+    let view = site.view().await?;
+    let (request, preview) = choice.pick(site, &view)?;
+    let args = LivePreviewReadArgs { workspace: site.name(), preview_id: preview.preview_id.clone() };
+    let files = site.client.call(args).await?.files;
+    if site.json {
+        output::json(&json!({"request": request, "preview": preview, "files": files}))?;
+    }
+    if preview.variants.is_empty() {
+        let why = request.message.as_ref().map(|message| format!(": {}", line(message))).unwrap_or_default();
+        Err(Exit::Negative(format!("no variants; the request is {}{why}", standing(request))))?;
+    }
+    if site.json {
+        return Ok(());
+    }
+
+    say!("{BOLD}{}{BOLD:#}: {}", site.typed(&request.path), line(&request.instruction))?;
+    for (number, variant) in (1..).zip(&preview.variants) {
+        let is_accepted = preview.accepted_variant_id.as_ref() == Some(&variant.variant_id);
+        let mark = if is_accepted { " (accepted)" } else { "" };
+        say!("\n{ACCENT}{BOLD}{number}. {}{BOLD:#}{mark}", line(&variant.label))?;
+        match (&request.block_markdown, &variant.markdown) {
+            (Some(old), Some(new)) => diff::of_block(old, new)?,
+            _ => web_variant(site, variant, &files)?,
+        }
+    }
+    let next = match preview.state {
+        LivePreviewState::Ready if is_outdated(request, &view) => {
+            "The file has changed since you asked, so these cannot be accepted. Ask again.".to_owned()
+        }
+        LivePreviewState::Ready => {
+            let is_latest = view.previews.last() == Some(preview);
+            let which = if is_latest { String::new() } else { format!(" -p {}", preview.preview_id) };
+            format!("Take one with {}, or steer or discard.", site.command(&format!("accept NUMBER{which}")))
+        }
+        _ => format!("This request is {}.", standing(request)),
+    };
+    Ok(say!("\n{DIM}{next}{DIM:#}")?)
+}
+
+/// Passes on what the agent says of its progress meanwhile.
+async fn answered(site: &Site, choice: &Choice) -> anyhow::Result<()> {
+    let (mut updates, mut last_said) = (site.watch().await?, None);
+    loop {
+        let view = updates.next().await?.data;
+        let (request, preview) = choice.pick(site, &view)?;
+        if preview.state != LivePreviewState::Requested {
+            return Ok(());
+        }
+        if let Some(message) = request.message.as_ref().filter(|it| Some(*it) != last_said.as_ref()) {
+            remark!("{DIM}Agent: {}{DIM:#}", line(message));
+        }
+        last_said.clone_from(&request.message);
+    }
+}
+
+fn is_outdated(request: &LiveRequest, view: &LiveData) -> bool {
+    let mut documents = view.documents.iter().filter(|it| it.path == request.path);
+    request.block_ref.is_some() && documents.any(|it| Some(it.revision) != request.base_revision)
+}
+
+fn web_variant(site: &Site, variant: &LiveVariant, files: &[LivePreviewFile]) -> io::Result<()> {
+    let Some(patch) = &variant.patch else {
+        for op in variant.dom_preview_ops.iter().flat_map(|ops| ops.iter()) {
+            let words: Vec<_> =
+                [&op.prop, &op.name, &op.value].into_iter().flatten().map(|it| line(it)).collect();
+            say!("  {} {}", op.type_, words.join(" "))?;
+        }
+        return say!("{URGENT}Visual only: it cannot be accepted.{URGENT:#}");
+    };
+    say!("{}", line(&patch.summary))?;
+    for file in files.iter().filter(|file| file.variant_id == variant.variant_id) {
+        let note = match file.current {
+            _ if file.drifted => " (changed since the agent read it, so this cannot be accepted)",
+            None => " (new)",
+            Some(_) => "",
+        };
+        say!("{BOLD}{}{BOLD:#}{note}", site.typed(&file.path))?;
+        diff::of_file(file.current.as_deref().unwrap_or(""), &file.content)?;
+    }
+    Ok(())
+}

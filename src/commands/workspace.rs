@@ -1,0 +1,114 @@
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
+
+use ccmsg_protocol::{
+    LiveWorkspace, LiveWorkspaceAddArgs, LiveWorkspaceListArgs, LiveWorkspaceRemoveArgs, WorkspaceName,
+};
+
+use crate::{
+    config::expand_home,
+    context::Context,
+    exit::Exit,
+    output::{self, Table, line, remark, say, style::*},
+};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Serve a folder from now on, also after a restart
+    Add {
+        /// The folder
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+        /// What to call it [default: the folder's name]
+        #[arg(long)]
+        name: Option<WorkspaceName>,
+    },
+    /// List the workspaces, and whether each has an agent
+    #[command(alias = "ls")]
+    List,
+    /// Stop serving a folder. Its files and history stay
+    #[command(alias = "rm")]
+    Remove {
+        /// [default: the one that holds the working directory]
+        name: Option<WorkspaceName>,
+    },
+}
+
+pub(super) async fn run(command: Command, context: &Context) -> anyhow::Result<()> {
+    let client = context.connect().await?;
+    let on = context.instance(&client)?;
+    let served = client.call_on(on.as_ref(), LiveWorkspaceListArgs {}).await?;
+    Ok(match command {
+        Command::Add { dir, name } => {
+            let added = client.call_on(on.as_ref(), addition(&dir, name, &served.workspaces)?).await?;
+            let LiveWorkspace { name, dir, .. } = &added.workspace;
+            if context.json { output::json(&added) } else { say!("Serving {} as {}.", line(dir), **name) }
+        }
+        Command::List if context.json => output::json(&served),
+        Command::List => list(&served.workspaces),
+        Command::Remove { name } => {
+            let name = name.map_or_else(|| here(&served.workspaces).map(|it| it.name.clone()), Ok)?;
+            let removed = client.call_on(on.as_ref(), LiveWorkspaceRemoveArgs { name: name.clone() }).await?;
+            if context.json { output::json(&removed) } else { say!("{} is no longer served.", *name) }
+        }
+    }?)
+}
+
+/// The innermost workspace around a path that has no symlinks.
+pub(crate) fn holding<'a>(served: &'a [LiveWorkspace], path: &Path) -> Option<&'a LiveWorkspace> {
+    served.iter().filter(|it| path.starts_with(&it.dir)).max_by_key(|it| it.dir.len())
+}
+
+/// The workspace that holds the working directory.
+pub(crate) fn here(served: &[LiveWorkspace]) -> anyhow::Result<&LiveWorkspace> {
+    let cwd = env::current_dir()?;
+    holding(served, &cwd).ok_or_else(|| {
+        let names: Vec<&str> = served.iter().map(|it| it.name.as_str()).collect();
+        let others =
+            if names.is_empty() { String::new() } else { format!(", or name one of: {}", names.join(", ")) };
+        Exit::Negative(format!(
+            "{} is in no workspace. Run `ccmsg workspace add` there{others}",
+            cwd.display()
+        ))
+        .into()
+    })
+}
+
+/// The name that a folder gets unless it is given another: `My Site` becomes `my-site`.
+pub(crate) fn name_for(dir: &Path) -> Option<WorkspaceName> {
+    let name = dir.file_name()?.to_string_lossy().to_ascii_lowercase();
+    let words = name.split(|it: char| !it.is_ascii_alphanumeric() && it != '_').filter(|it| !it.is_empty());
+    words.collect::<Vec<_>>().join("-").trim_start_matches(['_', '-']).parse().ok()
+}
+
+fn addition(
+    dir: &Path,
+    name: Option<WorkspaceName>,
+    served: &[LiveWorkspace],
+) -> anyhow::Result<LiveWorkspaceAddArgs> {
+    let dir = std::path::absolute(expand_home(dir)?)?;
+    // It may be on another machine, and the broker says so if it is nowhere.
+    let dir = dir.canonicalize().unwrap_or(dir);
+    let known = served.iter().find(|it| dir == Path::new(&it.dir)).map(|it| it.name.clone());
+    let name = name.or(known).or_else(|| name_for(&dir)).ok_or_else(|| {
+        Exit::Usage(format!("no name can be made from {}; give one with --name", dir.display()))
+    })?;
+    if let Some(other) = served.iter().find(|it| it.name == name && dir != Path::new(&it.dir)) {
+        Err(Exit::Usage(format!("{} is the name of {}; give another with --name", *name, other.dir)))?;
+    }
+    Ok(LiveWorkspaceAddArgs { name, dir: dir.to_string_lossy().into_owned() })
+}
+
+fn list(served: &[LiveWorkspace]) -> std::io::Result<()> {
+    if served.is_empty() {
+        remark!("No workspaces. `ccmsg workspace add` makes one of the working directory.");
+    }
+    let mut table = Table::new(&["NAME", "AGENT", "FOLDER"]);
+    for it in served {
+        let (style, agent) = if it.attached { (GOOD, "attached") } else { (DIM, "none") };
+        table.row([(BOLD, it.name.to_string()), (style, agent.to_owned()), (PLAIN, it.dir.clone())]);
+    }
+    table.print()
+}

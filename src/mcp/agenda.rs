@@ -1,0 +1,111 @@
+//! The workspace's requests, and what the model has heard of them. No IO.
+
+use std::collections::BTreeMap;
+
+use ccmsg_protocol::{LiveOutcome, LiveRequest, LiveRequestState as State};
+use serde::Serialize;
+
+/// The topic drops ended requests sooner, and a model may be idle through many.
+const REMEMBERED: usize = 256;
+
+#[derive(Default)]
+pub(super) struct Agenda {
+    by_seq: BTreeMap<u64, Item>,
+    /// Calls that will tell the model of a request themselves.
+    pub(super) listeners: usize,
+}
+
+struct Item {
+    request: LiveRequest,
+    /// The model was handed it, or was woken for it.
+    is_announced: bool,
+    /// How the model knows it to have ended. Its own answers count before the topic shows them.
+    known_end: Option<(State, Option<LiveOutcome>)>,
+}
+
+/// What became of a request.
+#[derive(Serialize)]
+pub(super) struct Outcome {
+    live_request_id: String,
+    path: String,
+    state: State,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outcome: Option<LiveOutcome>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<String>,
+}
+
+impl Agenda {
+    /// Takes in a value of the topic.
+    pub(super) fn update(&mut self, requests: Vec<LiveRequest>) {
+        let is_listed =
+            |item: &Item| requests.iter().any(|it| it.live_request_id == item.request.live_request_id);
+        self.by_seq.retain(|_, item| is_listed(item) || item.has_news());
+        for request in requests {
+            match self.by_seq.get_mut(&request.seq) {
+                Some(item) if item.request.live_request_id == request.live_request_id => {
+                    item.request = request
+                }
+                _ => drop(
+                    self.by_seq.insert(request.seq, Item { request, is_announced: false, known_end: None }),
+                ),
+            }
+        }
+        while self.by_seq.len() > REMEMBERED {
+            self.by_seq.pop_first();
+        }
+    }
+
+    /// Forgets a workspace that was left.
+    pub(super) fn clear(&mut self) {
+        self.by_seq.clear();
+    }
+
+    pub(super) fn has_anything(&self, after_seq: u64) -> bool {
+        self.by_seq.values().any(|item| item.is_work(after_seq) || item.has_news())
+    }
+
+    pub(super) fn needs_waking(&self) -> bool {
+        self.listeners == 0 && self.by_seq.values().any(|item| item.is_work(0) && !item.is_announced)
+    }
+
+    /// The open request. It comes again until it is answered.
+    pub(super) fn take_work(&mut self, after_seq: u64) -> Option<LiveRequest> {
+        let item = self.by_seq.values_mut().find(|item| item.is_work(after_seq))?;
+        item.is_announced = true;
+        Some(item.request.clone())
+    }
+
+    /// Each comes once.
+    pub(super) fn take_outcomes(&mut self) -> Vec<Outcome> {
+        let tell = |item: &mut Item| {
+            let LiveRequest { live_request_id, path, state, outcome, message, .. } = item.request.clone();
+            item.known_end = Some((state, outcome));
+            Outcome { live_request_id, path, state, outcome, message }
+        };
+        self.by_seq.values_mut().filter(|item| item.has_news()).map(tell).collect()
+    }
+
+    /// Notes that the model ended a request itself.
+    pub(super) fn answered(&mut self, live_request_id: &str, state: State, outcome: Option<LiveOutcome>) {
+        for item in self.by_seq.values_mut().filter(|item| item.request.live_request_id == live_request_id) {
+            item.known_end.get_or_insert((state, outcome));
+        }
+    }
+}
+
+impl Item {
+    fn is_work(&self, after_seq: u64) -> bool {
+        self.request.seq > after_seq && self.is_open() && self.known_end.is_none()
+    }
+
+    fn has_news(&self) -> bool {
+        let end = (self.request.state, self.request.outcome);
+        let awaits_the_person = end == (State::Resolved, None);
+        !self.is_open() && !awaits_the_person && self.known_end != Some(end)
+    }
+
+    fn is_open(&self) -> bool {
+        matches!(self.request.state, State::Pending | State::Delivered | State::Working)
+    }
+}

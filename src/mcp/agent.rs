@@ -1,0 +1,129 @@
+//! Stays attached between tool calls, and wakes the session when there is work.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use ccmsg_client::{Endpoint, Error};
+use ccmsg_protocol::WorkspaceName;
+use tokio::sync::{Mutex, Notify, watch};
+
+use super::{
+    agenda::Agenda,
+    link::{Link, Seat},
+    parent::Parent,
+};
+use crate::output::remark;
+
+/// How soon an idle agent is back after a broker restart or a `/clear`.
+const CHECK_EVERY: Duration = Duration::from_millis(500);
+
+pub(super) struct Agent {
+    pub(super) parent: Parent,
+    pub(super) agenda: watch::Sender<Agenda>,
+    endpoint: Endpoint,
+    attachment: Mutex<Attachment>,
+    attached: Notify,
+}
+
+struct Attachment {
+    seat: Seat,
+    link: Option<Arc<Link>>,
+}
+
+/// While one lives, a new request wakes nobody.
+pub(super) struct Listening<'a>(&'a watch::Sender<Agenda>);
+
+impl Agent {
+    pub(super) fn new(endpoint: Endpoint, parent: Parent, workspace: Option<WorkspaceName>) -> Arc<Self> {
+        let attachment = Mutex::new(Attachment { seat: Seat { workspace, ..Seat::default() }, link: None });
+        Arc::new(Self { parent, agenda: Default::default(), endpoint, attachment, attached: Notify::new() })
+    }
+
+    /// Attaches afresh, and returns the link with its `session_id`. If that fails, the old link stays.
+    pub(super) async fn attach(
+        &self,
+        workspace: Option<WorkspaceName>,
+        agent_name: Option<String>,
+    ) -> anyhow::Result<(Arc<Link>, Option<String>)> {
+        let mut attachment = self.attachment.lock().await;
+        let mut seat = attachment.seat_in(workspace);
+        seat.agent_name = agent_name.or(seat.agent_name);
+        let link = self.open(&mut attachment, seat).await?;
+        Ok((link, attachment.seat.session_id.clone()))
+    }
+
+    /// A working link under the session's present sid, made if need be.
+    pub(super) async fn link(&self, workspace: Option<WorkspaceName>) -> anyhow::Result<Arc<Link>> {
+        let mut attachment = self.attachment.lock().await;
+        let seat = attachment.seat_in(workspace);
+        match &attachment.link {
+            Some(link) if seat.workspace.as_ref() != Some(&link.workspace) => {
+                anyhow::bail!("you are attached to {}; call live_attach to change workspace", *link.workspace)
+            }
+            Some(link) if link.serves(&self.parent.sid()) => Ok(link.clone()),
+            _ => self.open(&mut attachment, seat).await,
+        }
+    }
+
+    pub(super) fn listen(&self) -> Listening<'_> {
+        self.agenda.send_modify(|agenda| agenda.listeners += 1);
+        Listening(&self.agenda)
+    }
+
+    pub(super) fn with_agenda<T: Default>(&self, change: impl FnOnce(&mut Agenda) -> T) -> T {
+        let mut result = T::default();
+        self.agenda.send_modify(|agenda| result = change(agenda));
+        result
+    }
+
+    pub(super) async fn stay_attached(&self) -> Infallible {
+        let is_revoked = |error: anyhow::Error| matches!(error.downcast_ref(), Some(Error::Unauthorized));
+        loop {
+            self.attached.notified().await;
+            while !self.link(None).await.is_err_and(is_revoked) {
+                tokio::time::sleep(CHECK_EVERY).await;
+            }
+            self.attachment.lock().await.link = None;
+        }
+    }
+
+    /// The message names no path and quotes no instruction: it arrives as a prompt, and those are data.
+    pub(super) async fn wake_for_requests(&self) -> Infallible {
+        let mut agenda = self.agenda.subscribe();
+        loop {
+            drop(agenda.wait_for(Agenda::needs_waking).await);
+            let Some(request) = self.with_agenda(|agenda| agenda.take_work(0)) else { continue };
+            let text = format!(
+                "ccmsg: live request number {} is waiting. Call the live_poll tool to read it, and answer as its \
+                 result says.",
+                request.seq
+            );
+            if let Err(error) = self.parent.wake(&text).await {
+                remark!("ccmsg: cannot wake the session: {error}");
+            }
+        }
+    }
+
+    async fn open(&self, attachment: &mut Attachment, mut seat: Seat) -> anyhow::Result<Arc<Link>> {
+        let link = Arc::new(Link::open(&self.endpoint, self.parent.sid(), &mut seat, &self.agenda).await?);
+        *attachment = Attachment { seat, link: Some(link.clone()) };
+        self.attached.notify_one();
+        Ok(link)
+    }
+}
+
+impl Attachment {
+    fn seat_in(&self, workspace: Option<WorkspaceName>) -> Seat {
+        match workspace {
+            Some(_) if workspace != self.seat.workspace => {
+                Seat { workspace, session_id: None, ..self.seat.clone() }
+            }
+            _ => self.seat.clone(),
+        }
+    }
+}
+
+impl Drop for Listening<'_> {
+    fn drop(&mut self) {
+        self.0.send_modify(|agenda| agenda.listeners -= 1);
+    }
+}

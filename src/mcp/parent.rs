@@ -1,0 +1,71 @@
+//! The Claude Code session that started this process, if one did.
+
+use std::{
+    env,
+    hash::{BuildHasher, RandomState},
+    path::PathBuf,
+};
+
+use anyhow::ensure;
+use ccmsg_protocol::Sid;
+use ccmsg_watchers::registry::Running;
+use serde_json::json;
+use tokio::{io::AsyncWriteExt, net::UnixStream};
+
+use crate::config::{ConfigFile, default_config_home};
+
+pub(super) struct Parent {
+    pid: u32,
+    /// The config homes in which it may be registered.
+    homes: Vec<PathBuf>,
+    /// For a parent that is in none of them.
+    unregistered_sid: Sid,
+}
+
+impl Parent {
+    pub(super) fn new(file: &ConfigFile) -> Self {
+        let named = env::var_os("CLAUDE_CONFIG_DIR").filter(|it| !it.is_empty()).map(PathBuf::from);
+        let own_home = named.or_else(|| default_config_home().ok());
+        let inherited = env::var("CLAUDE_CODE_SESSION_ID").ok().and_then(|sid| sid.parse().ok());
+        Self {
+            pid: std::os::unix::process::parent_id(),
+            homes: own_home.into_iter().chain(file.config_home.clone()).collect(),
+            unregistered_sid: inherited.unwrap_or_else(random_sid),
+        }
+    }
+
+    /// Read afresh, because `/clear` gives the same process a new one.
+    pub(super) fn sid(&self) -> Sid {
+        self.entry().map_or_else(|| self.unregistered_sid.clone(), |entry| entry.sid)
+    }
+
+    /// Whether it is still there to be woken after its turn ends.
+    pub(super) fn can_be_woken(&self) -> bool {
+        self.entry().is_some_and(|entry| entry.inbox.is_some() && !entry.headless)
+    }
+
+    /// Gives it a message, which starts a turn if it is idle. Does nothing if it has no inbox.
+    pub(super) async fn wake(&self, text: &str) -> anyhow::Result<()> {
+        let Some(inbox) = self.entry().and_then(|entry| entry.inbox) else { return Ok(()) };
+        let mut socket = UnixStream::connect(&inbox).await?;
+        // An entry can outlive its process, and then names what may be another session's socket.
+        ensure!(
+            socket.peer_cred()?.pid() == Some(self.pid as i32),
+            "{} is another process's",
+            inbox.display()
+        );
+        let message = json!({"type": "user", "message": {"role": "user", "content": text}});
+        socket.write_all(format!("{message}\n").as_bytes()).await?;
+        Ok(socket.shutdown().await?)
+    }
+
+    fn entry(&self) -> Option<Running> {
+        self.homes.iter().find_map(|home| Running::read(home, self.pid))
+    }
+}
+
+fn random_sid() -> Sid {
+    let bits = RandomState::new().hash_one(());
+    let sid = format!("{:08x}-0000-4000-8000-{:012x}", bits >> 32, bits as u32);
+    sid.parse().expect("it has the shape of a UUID")
+}
