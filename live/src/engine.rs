@@ -30,7 +30,8 @@ pub struct Live {
     pub(crate) shared: Shared,
     pub(crate) workspaces: RwLock<BTreeMap<WorkspaceName, Arc<Workspace>>>,
     /// Held while a workspace is added or removed, so that `workspaces` never is across IO.
-    pub(crate) registering: Mutex<()>,
+    /// It keeps the removed ones, whose agent may still be subscribed when they are added again.
+    pub(crate) registering: Mutex<Vec<Arc<Workspace>>>,
     pub(crate) on_change: Box<dyn Fn(&WorkspaceName) + Send + Sync>,
 }
 
@@ -84,7 +85,7 @@ impl Live {
         Ok(Self {
             shared,
             workspaces: workspaces.into(),
-            registering: Mutex::new(()),
+            registering: Mutex::default(),
             on_change: Box::new(on_change),
         })
     }

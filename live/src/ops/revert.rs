@@ -38,19 +38,30 @@ impl Live {
                 };
                 writes.push(write);
             }
-            let request_id = first.live_request_id.as_ref().filter(|_| first.kind != LiveEditKind::Revert);
-            let turn = request_id.map(|id| context.find_request(id)).transpose()?.flatten();
+            let turn =
+                first.live_request_id.as_ref().map(|id| context.find_request(id)).transpose()?.flatten();
+            let step = if is_undoing(context, first)? { Turn::restored } else { Turn::reverted };
             let LiveCommitResult { revision, edit_id } = context.commit(Draft {
                 kind: LiveEditKind::Revert,
                 by: Actor::Person.author(),
                 writes,
-                turn: turn.map(Turn::reverted),
+                turn: turn.map(step),
                 receipt: None,
                 reverts: Some(args.edit_id),
             })?;
             Ok(LiveRevertResult { revision, edit_id })
         })
     }
+}
+
+/// Whether an edit took a change out, as a revert does unless what it reverted was one too.
+fn is_undoing(context: &Context, edit: &LiveEdit) -> Result<bool> {
+    let (mut is_undoing, mut reverts) = (false, edit.reverts.clone());
+    while let Some(earlier) = reverts {
+        is_undoing = !is_undoing;
+        reverts = context.store.edit(&earlier)?.pop().and_then(|(edit, _)| edit.reverts);
+    }
+    Ok(is_undoing)
 }
 
 /// Byte for byte if the file is as the edit left it, and otherwise block by block.

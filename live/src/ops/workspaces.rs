@@ -14,17 +14,20 @@ impl Live {
             return Err(ErrorCode::InvalidArgs.because("`dir` must be an absolute path"));
         }
         let dir = real_dir(Path::new(&dir))?;
-        let registering = self.registering.lock();
+        let mut removed = self.registering.lock();
         let workspace = match self.workspace(&name) {
             Ok(known) if known.dir == dir => known,
             Ok(known) => {
                 return Err(ErrorCode::InvalidArgs.because(format!("`name` is taken by {}", known.dir)));
             }
-            Err(_) => Arc::new(Workspace::open(&self.shared, name.clone(), dir, false)?),
+            Err(_) => match removed.iter().position(|it| it.name == name && it.dir == dir) {
+                Some(index) => removed.swap_remove(index),
+                None => Arc::new(Workspace::open(&self.shared, name.clone(), dir, false)?),
+            },
         };
         workspace.store.set_remembered(true)?;
         self.workspaces.write().insert(name.clone(), workspace.clone());
-        drop(registering);
+        drop(removed);
         (self.on_change)(&name);
         Ok(LiveWorkspaceAddResult { workspace: workspace.row() })
     }
@@ -34,15 +37,15 @@ impl Live {
         &self,
         args: LiveWorkspaceRemoveArgs,
     ) -> Result<LiveWorkspaceRemoveResult, WireError> {
-        let registering = self.registering.lock();
+        let mut removed = self.registering.lock();
         let workspace = self.workspace(&args.name)?;
         if workspace.configured {
             let msg = "`name` comes from --workspace or the config file; remove it there and restart";
             return Err(ErrorCode::InvalidState.because(msg));
         }
         workspace.store.set_remembered(false)?;
-        self.workspaces.write().remove(&args.name);
-        drop(registering);
+        removed.extend(self.workspaces.write().remove(&args.name));
+        drop(removed);
         (self.on_change)(&args.name);
         Ok(LiveWorkspaceRemoveResult {})
     }

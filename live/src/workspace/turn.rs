@@ -96,6 +96,15 @@ impl Turn {
         turn
     }
 
+    /// Its revert is being reverted. That commit becomes its edit, which is the one to revert next.
+    pub(crate) fn restored(mut self) -> Self {
+        let was_accepted = self.preview.state == Preview::Accepted;
+        self.request.outcome =
+            Some(if was_accepted { LiveOutcome::Accepted } else { LiveOutcome::Completed });
+        self.request.edit_id = None;
+        self
+    }
+
     fn moved(mut self, request: Request, preview: Preview, outcome: Option<LiveOutcome>) -> Self {
         (self.request.state, self.preview.state, self.request.outcome) = (request, preview, outcome);
         self
