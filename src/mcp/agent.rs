@@ -19,6 +19,8 @@ const CHECK_EVERY: Duration = Duration::from_millis(500);
 pub(super) struct Agent {
     pub(super) parent: Parent,
     pub(super) agenda: watch::Sender<Agenda>,
+    /// Tells held polls that the token no longer works.
+    pub(super) revoked: Notify,
     endpoint: Endpoint,
     attachment: Mutex<Attachment>,
     attached: Notify,
@@ -35,7 +37,8 @@ pub(super) struct Listening<'a>(&'a watch::Sender<Agenda>);
 impl Agent {
     pub(super) fn new(endpoint: Endpoint, parent: Parent, workspace: Option<WorkspaceName>) -> Arc<Self> {
         let attachment = Mutex::new(Attachment { seat: Seat { workspace, ..Seat::default() }, link: None });
-        Arc::new(Self { parent, agenda: Default::default(), endpoint, attachment, attached: Notify::new() })
+        let (agenda, revoked, attached) = Default::default();
+        Arc::new(Self { parent, agenda, revoked, endpoint, attachment, attached })
     }
 
     /// Attaches afresh, and returns the link with its `session_id`. If that fails, the old link stays.
@@ -83,6 +86,7 @@ impl Agent {
                 tokio::time::sleep(CHECK_EVERY).await;
             }
             self.attachment.lock().await.link = None;
+            self.revoked.notify_waiters();
         }
     }
 

@@ -4,6 +4,7 @@ use std::{
     env,
     hash::{BuildHasher, RandomState},
     path::PathBuf,
+    sync::Mutex,
 };
 
 use anyhow::ensure;
@@ -20,6 +21,8 @@ pub(super) struct Parent {
     homes: Vec<PathBuf>,
     /// For a parent that is in none of them.
     unregistered_sid: Sid,
+    /// Stands in while the entry is being rewritten, when it cannot be read.
+    last_entry: Mutex<Option<Running>>,
 }
 
 impl Parent {
@@ -31,6 +34,7 @@ impl Parent {
             pid: std::os::unix::process::parent_id(),
             homes: own_home.into_iter().chain(file.config_home.clone()).collect(),
             unregistered_sid: inherited.unwrap_or_else(random_sid),
+            last_entry: Mutex::default(),
         }
     }
 
@@ -60,7 +64,9 @@ impl Parent {
     }
 
     fn entry(&self) -> Option<Running> {
-        self.homes.iter().find_map(|home| Running::read(home, self.pid))
+        let mut last = self.last_entry.lock().ok()?;
+        *last = self.homes.iter().find_map(|home| Running::read(home, self.pid)).or(last.take());
+        last.clone()
     }
 }
 

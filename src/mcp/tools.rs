@@ -60,6 +60,7 @@ impl Tools {
             // Nobody would read the answer, so nothing may count as told.
             () = call.ct.cancelled() => return Err(anyhow::anyhow!("the call was cancelled").into()),
             _ = agenda.wait_for(|agenda| agenda.has_anything(after_seq)) => {}
+            () = self.0.revoked.notified() => {}
             () = tokio::time::sleep(wait.unwrap_or(LONGEST_POLL).min(LONGEST_POLL)) => {}
         }
         let link = self.0.link(None).await?;

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use ccmsg_protocol::{LiveElement, LiveRequestArgs, LiveRequestKind};
+use ccmsg_client::Error;
+use ccmsg_protocol::{ErrorCode, LiveElement, LiveRequestArgs, LiveRequestKind};
 
 use super::{
     Site, blocks,
@@ -109,17 +110,28 @@ impl Wish {
     }
 
     async fn send(&self, site: &Site, request: LiveRequestArgs, target: &str) -> anyhow::Result<()> {
-        let asked = site.client.call(request).await?;
+        // Subscribed first, so that from the moment the request is stored a broker restart is waited out.
+        let mut updates = site.watch().await?;
+        let is_attached = updates.next().await?.data.attached;
+        let asked = match site.client.call(request).await {
+            Err(Error::Refused(busy)) if busy.code == ErrorCode::OutstandingRequest => anyhow::bail!(
+                "the latest request is still open. Wait for it with {}, or cancel it with {}",
+                site.command("show --wait"),
+                site.command("discard")
+            ),
+            other => other?,
+        };
         if !site.json {
             say!("Asked about {ACCENT}{}{ACCENT:#}", clip(target, 70))?;
         }
-        if !site.view().await?.attached {
+        if !is_attached {
             remark!(
                 "{URGENT}No agent is attached.{URGENT:#} The request waits; tell a session to call live_attach."
             );
         }
         if self.waiting.is_wanted() {
-            return show::preview(site, &Choice::of(asked.preview_id), &self.waiting).await;
+            let view = self.waiting.for_answer(updates, &asked.preview_id).await?;
+            return show::preview(site, &view, &Choice::of(asked.preview_id)).await;
         }
         Ok(match site.json {
             true => output::json(&asked),

@@ -6,7 +6,7 @@ use std::{
 };
 
 use ccmsg_protocol::{
-    LiveAuthor, LiveEdit, LiveEditKind, LiveHistoryArgs, LiveHistoryResult, LiveOutcome, LiveRevertArgs,
+    LiveAuthor, LiveEdit, LiveEditKind, LiveHistoryArgs, LiveHistoryResult, LiveOutcome, LiveRevertArgs, Sid,
 };
 
 use super::{Site, diff};
@@ -63,8 +63,11 @@ pub(super) async fn run(args: Args, site: &Site) -> anyhow::Result<()> {
 pub(super) async fn revert(args: Revert, site: &Site) -> anyhow::Result<()> {
     let edit_id = match (args.file(), &args.what) {
         (Some(file), _) => {
-            let mut edits = read(site, file, None, None).await?.edits.into_iter();
-            edits.find(|it| it.kind != LiveEditKind::Revert && it.reverted_by.is_none()).map(|it| it.edit_id)
+            let edits = read(site, file, None, None).await?.edits;
+            edits
+                .iter()
+                .find(|it| it.reverted_by.is_none() && !is_undoing(it, &edits))
+                .map(|it| it.edit_id.clone())
         }
         (None, Some(id)) => Some(id.clone()),
         (None, None) => {
@@ -86,8 +89,15 @@ pub(super) async fn revert(args: Revert, site: &Site) -> anyhow::Result<()> {
     Ok(say!("Reverted {}.\n{DIM}{redo} brings it back.{DIM:#}", line(&edit_id))?)
 }
 
+/// A revert of a revert puts a change back, and so counts as that change.
+fn is_undoing(edit: &LiveEdit, all: &[LiveEdit]) -> bool {
+    let undone = |edit: &&LiveEdit| all.iter().find(|it| Some(&it.edit_id) == edit.reverts.as_ref());
+    let reverts = std::iter::successors(Some(edit), undone).filter(|it| it.kind == LiveEditKind::Revert);
+    reverts.count() % 2 == 1
+}
+
 /// An agent by its own name, else its token's, else its sid.
-pub(super) fn agent(name: &Option<String>, token: &Option<String>, sid: &ccmsg_protocol::Sid) -> String {
+pub(super) fn agent(name: &Option<String>, token: &Option<String>, sid: &Sid) -> String {
     let known_as =
         token.as_deref().map_or_else(|| format!("session {}", short(sid)), |it| format!("token {it}"));
     line(&name.as_ref().map_or(known_as.clone(), |name| format!("{name} ({known_as})")))

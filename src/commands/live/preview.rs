@@ -1,6 +1,6 @@
 //! Naming a preview and its variants.
 
-use ccmsg_protocol::{LiveData, LivePreview, LiveRequest, LiveVariant};
+use ccmsg_protocol::{LiveData, LivePreview, LiveRequest, LiveRequestState, LiveVariant};
 
 use super::Site;
 use crate::exit::Exit;
@@ -60,7 +60,7 @@ pub(super) fn target(request: &LiveRequest) -> &str {
 pub(super) fn standing(request: &LiveRequest) -> String {
     match request.outcome {
         Some(outcome) => outcome.to_string(),
-        None if request.state == ccmsg_protocol::LiveRequestState::Resolved => "ready".to_owned(),
+        None if request.state == LiveRequestState::Resolved => "ready".to_owned(),
         None => request.state.to_string(),
     }
 }

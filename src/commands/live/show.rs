@@ -1,5 +1,6 @@
 use std::{io, time::Duration};
 
+use ccmsg_client::Subscription;
 use ccmsg_protocol::{
     LiveData, LivePreviewFile, LivePreviewReadArgs, LivePreviewState, LiveRequest, LiveVariant,
 };
@@ -37,19 +38,51 @@ impl Waiting {
     pub(super) fn is_wanted(&self) -> bool {
         self.wait || self.timeout.is_some()
     }
-}
 
-pub(super) async fn run(args: Args, site: &Site) -> anyhow::Result<()> {
-    preview(site, &args.choice, &args.waiting).await
-}
-
-pub(super) async fn preview(site: &Site, choice: &Choice, waiting: &Waiting) -> anyhow::Result<()> {
-    if waiting.is_wanted() {
-        let patience = waiting.timeout.unwrap_or(Duration::MAX);
-        tokio::time::timeout(patience, answered(site, choice)).await.unwrap_or(Ok(()))?;
+    /// The view once the agent has answered. What it says of its progress meanwhile is passed on.
+    pub(super) async fn for_answer(
+        &self,
+        mut updates: Subscription<LiveData>,
+        preview_id: &str,
+    ) -> anyhow::Result<LiveData> {
+        let answered = async {
+            let mut last_said = None;
+            loop {
+                let view = updates.next().await?.data;
+                if view
+                    .previews
+                    .iter()
+                    .any(|it| it.preview_id == preview_id && it.state != LivePreviewState::Requested)
+                {
+                    return Ok(view);
+                }
+                let said = view
+                    .requests
+                    .into_iter()
+                    .find(|it| it.preview_id == preview_id)
+                    .and_then(|it| it.message);
+                if let Some(message) = said.filter(|it| Some(it) != last_said.as_ref()) {
+                    remark!("{DIM}Agent: {}{DIM:#}", line(last_said.insert(message)));
+                }
+            }
+        };
+        let late = |_| Exit::Negative("no variants yet; the request stays open".to_owned());
+        tokio::time::timeout(self.timeout.unwrap_or(Duration::MAX), answered).await.map_err(late)?
     }
-    let view = site.view().await?;
-    let (request, preview) = choice.pick(site, &view)?;
+}
+
+pub(super) async fn run(Args { mut choice, waiting }: Args, site: &Site) -> anyhow::Result<()> {
+    let mut view = site.view().await?;
+    if waiting.is_wanted() {
+        let preview_id = choice.pick(site, &view)?.1.preview_id.clone();
+        view = waiting.for_answer(site.watch().await?, &preview_id).await?;
+        choice = Choice::of(preview_id);
+    }
+    preview(site, &view, &choice).await
+}
+
+pub(super) async fn preview(site: &Site, view: &LiveData, choice: &Choice) -> anyhow::Result<()> {
+    let (request, preview) = choice.pick(site, view)?;
     let args = LivePreviewReadArgs { workspace: site.name(), preview_id: preview.preview_id.clone() };
     let files = site.client.call(args).await?.files;
     if site.json {
@@ -74,7 +107,7 @@ pub(super) async fn preview(site: &Site, choice: &Choice, waiting: &Waiting) -> 
         }
     }
     let next = match preview.state {
-        LivePreviewState::Ready if is_outdated(request, &view) => {
+        LivePreviewState::Ready if is_outdated(request, view) => {
             "The file has changed since you asked, so these cannot be accepted. Ask again.".to_owned()
         }
         LivePreviewState::Ready => {
@@ -85,22 +118,6 @@ pub(super) async fn preview(site: &Site, choice: &Choice, waiting: &Waiting) -> 
         _ => format!("This request is {}.", standing(request)),
     };
     Ok(say!("\n{DIM}{next}{DIM:#}")?)
-}
-
-/// Passes on what the agent says of its progress meanwhile.
-async fn answered(site: &Site, choice: &Choice) -> anyhow::Result<()> {
-    let (mut updates, mut last_said) = (site.watch().await?, None);
-    loop {
-        let view = updates.next().await?.data;
-        let (request, preview) = choice.pick(site, &view)?;
-        if preview.state != LivePreviewState::Requested {
-            return Ok(());
-        }
-        if let Some(message) = request.message.as_ref().filter(|it| Some(*it) != last_said.as_ref()) {
-            remark!("{DIM}Agent: {}{DIM:#}", line(message));
-        }
-        last_said.clone_from(&request.message);
-    }
 }
 
 fn is_outdated(request: &LiveRequest, view: &LiveData) -> bool {
