@@ -1,0 +1,18 @@
+//! Live collaboration, driven from outside through the real binary.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod access;
+mod bed;
+mod channel;
+mod claude;
+mod commands;
+mod documents;
+mod durability;
+mod mcp;
+mod states;
+mod stdio;
+mod waking;
+mod web;
+mod workspaces;
