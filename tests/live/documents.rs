@@ -56,6 +56,19 @@ fn a_replacement_that_would_merge_is_separated_or_refused() {
 }
 
 #[test]
+fn a_file_that_would_be_misread_is_refused_with_the_cause() {
+    let bed = Bed::new();
+    for (bytes, cause) in
+        [(&b"---\rtitle: x\r---\r\rBody.\r"[..], "CR alone"), (b"Caf\xe9\n", "not valid UTF-8")]
+    {
+        bed.write("doc.md", bytes);
+        bed.live(&["ask", "doc.md", "1", "shorten"]).fails(2, cause);
+    }
+    bed.write("doc.md", "A stray\rreturn.\r\n\r\nBody.\r\n");
+    assert_eq!(bed.live(&["blocks", "doc.md", "--json"]).json()["blocks"][1]["markdown"], "Body.");
+}
+
+#[test]
 fn a_proposal_never_moves_to_its_blocks_twin() {
     let mut bed = Bed::new();
     bed.write("doc.md", "# Title\n\nSame.\n\nSame.\n");

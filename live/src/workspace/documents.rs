@@ -52,6 +52,12 @@ impl TextFile {
                 format!("`path` must end in .md or .markdown: {}", self.path),
             );
         }
+        // Blocks are whole lines, so such a file would be one block, front matter and all.
+        if has_lone_cr_line_ends(&self.text) {
+            let msg =
+                format!("`path` ends its lines with CR alone; convert them to LF or CRLF: {}", self.path);
+            return refuse(ErrorCode::InvalidArgs, msg);
+        }
         let document = Document::parse(&self.text);
         if document.blocks().len() > limits::DOCUMENT_BLOCKS {
             let msg = format!("`path` has more than {} blocks: {}", limits::DOCUMENT_BLOCKS, self.path);
@@ -68,6 +74,13 @@ impl TextFile {
             format!("{path} is at revision {revision}, but `base_revision` is {base}"),
         )
     }
+}
+
+/// A stray carriage return among other line ends does not count.
+fn has_lone_cr_line_ends(text: &str) -> bool {
+    text.contains('\r')
+        && text.split('\r').skip(1).filter(|after| !after.starts_with('\n')).count()
+            > text.matches('\n').count()
 }
 
 impl Context<'_> {
