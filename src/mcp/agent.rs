@@ -3,7 +3,7 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use ccmsg_client::{Endpoint, Error};
-use ccmsg_protocol::WorkspaceName;
+use ccmsg_protocol::{ErrorCode, WorkspaceName};
 use tokio::sync::{Mutex, Notify, watch};
 
 use super::{
@@ -15,6 +15,8 @@ use crate::output::remark;
 
 /// How soon an idle agent is back after a broker restart or a `/clear`.
 const CHECK_EVERY: Duration = Duration::from_millis(500);
+/// Another agent or a missing workspace stays a while, and each try shows up as a greeting.
+const ASK_AGAIN_AFTER: Duration = Duration::from_secs(10);
 
 pub(super) struct Agent {
     pub(super) parent: Parent,
@@ -78,12 +80,19 @@ impl Agent {
         result
     }
 
+    /// Gives up once the token stops working, as one issued for a sid does at a `/clear`.
     pub(super) async fn stay_attached(&self) -> Infallible {
-        let is_revoked = |error: anyhow::Error| matches!(error.downcast_ref(), Some(Error::Unauthorized));
         loop {
             self.attached.notified().await;
-            while !self.link(None).await.is_err_and(is_revoked) {
-                tokio::time::sleep(CHECK_EVERY).await;
+            loop {
+                let failure = self.link(None).await.err().and_then(|error| error.downcast().ok());
+                let pause = match failure {
+                    Some(Error::Unauthorized) => break,
+                    Some(Error::Refused(refusal)) if refusal.code == ErrorCode::Forbidden => break,
+                    Some(Error::Refused(_)) => ASK_AGAIN_AFTER,
+                    _ => CHECK_EVERY,
+                };
+                tokio::time::sleep(pause).await;
             }
             self.attachment.lock().await.link = None;
             self.revoked.notify_waiters();
