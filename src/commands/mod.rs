@@ -10,6 +10,7 @@ mod forget;
 mod kill;
 mod live;
 mod ls;
+mod mesh_key;
 mod open;
 mod origin;
 mod rename;
@@ -71,6 +72,8 @@ pub(crate) enum Command {
     Call(call::Args),
     /// Check the set-up, and say how to mend it
     Doctor,
+    /// Make a key for a mesh of several machines
+    MeshKey(mesh_key::Args),
     /// Stop the broker
     Stop,
     /// Print a shell's completion script
@@ -101,6 +104,7 @@ impl Command {
             Self::Watch(args) => watch::run(args, context).await,
             Self::Call(args) => call::run(args, context).await,
             Self::Doctor => doctor::run(context).await,
+            Self::MeshKey(args) => mesh_key::run(args, context),
             Self::Stop => stop::run(context).await,
             Self::Completions(args) => completions::run(&args),
         }

@@ -39,10 +39,9 @@ pub(crate) enum Command {
 
 pub(super) async fn run(command: Command, context: &Context) -> anyhow::Result<()> {
     let client = context.connect().await?;
-    let on = context.instance(&client)?;
     Ok(match command {
         Command::Create { name, workspace: mut named, write, sid } => {
-            let served = client.call_on(on.as_ref(), LiveWorkspaceListArgs {}).await?.workspaces;
+            let served = client.call(LiveWorkspaceListArgs {}).await?.workspaces;
             if named.is_empty() && sid.is_none() {
                 named.push(workspace::here(&served)?.name.clone());
             }
@@ -51,7 +50,7 @@ pub(super) async fn run(command: Command, context: &Context) -> anyhow::Result<(
             }
             let workspaces = named.into_iter().map(String::from).collect();
             let args = TokenCreateArgs { name, workspaces, write: Some(write), sid };
-            let created = client.call_on(on.as_ref(), args).await?;
+            let created = client.call(args).await?;
             if context.json {
                 return Ok(output::json(&created)?);
             }
@@ -59,11 +58,11 @@ pub(super) async fn run(command: Command, context: &Context) -> anyhow::Result<(
             say!("{}", line(&created.token))
         }
         Command::List => {
-            let listed = client.call_on(on.as_ref(), TokenListArgs {}).await?;
+            let listed = client.call(TokenListArgs {}).await?;
             if context.json { output::json(&listed) } else { list(listed.tokens) }
         }
         Command::Revoke { name } => {
-            let revoked = client.call_on(on.as_ref(), TokenRevokeArgs { name: name.clone() }).await?;
+            let revoked = client.call(TokenRevokeArgs { name: name.clone() }).await?;
             if context.json { output::json(&revoked) } else { say!("{} is revoked.", line(&name)) }
         }
     }?)

@@ -38,11 +38,10 @@ pub(crate) enum Command {
 
 pub(super) async fn run(command: Command, context: &Context) -> anyhow::Result<()> {
     let client = context.connect().await?;
-    let on = context.instance(&client)?;
-    let served = client.call_on(on.as_ref(), LiveWorkspaceListArgs {}).await?;
+    let served = client.call(LiveWorkspaceListArgs {}).await?;
     Ok(match command {
         Command::Add { dir, name } => {
-            let added = client.call_on(on.as_ref(), addition(&dir, name, &served.workspaces)?).await?;
+            let added = client.call(addition(&dir, name, &served.workspaces)?).await?;
             let LiveWorkspace { name, dir, .. } = &added.workspace;
             if context.json { output::json(&added) } else { say!("Serving {} as {}.", line(dir), **name) }
         }
@@ -50,7 +49,7 @@ pub(super) async fn run(command: Command, context: &Context) -> anyhow::Result<(
         Command::List => list(&served.workspaces),
         Command::Remove { name } => {
             let name = name.map_or_else(|| here(&served.workspaces).map(|it| it.name.clone()), Ok)?;
-            let removed = client.call_on(on.as_ref(), LiveWorkspaceRemoveArgs { name: name.clone() }).await?;
+            let removed = client.call(LiveWorkspaceRemoveArgs { name: name.clone() }).await?;
             if context.json { output::json(&removed) } else { say!("{} is no longer served.", *name) }
         }
     }?)

@@ -8,7 +8,7 @@ use crate::{bed::*, support::records::prompt};
 fn an_agent_neither_decides_nor_writes_without_the_grant() {
     let mut bed = Bed::new();
     let (proposer, writer) =
-        (bed.token(json!({"name": "ada"})), bed.token(json!({"name": "bo", "write": true})));
+        (bed.token(json!({"name": "bot"})), bed.token(json!({"name": "bo", "write": true})));
     let asked = bed.person.ask();
     bed.agent().propose(&asked);
     for token in [&bed.broker.token, &proposer, &writer] {
@@ -42,7 +42,7 @@ fn an_agent_neither_decides_nor_writes_without_the_grant() {
 #[test]
 fn only_the_attached_agent_hears_and_answers() {
     let mut bed = Bed::new();
-    let token = bed.token(json!({"name": "ada"}));
+    let token = bed.token(json!({"name": "bot"}));
     let (_agent, asked) = (bed.agent(), bed.person.ask());
     for mut other in [bed.session(&token, 1), bed.session(&bed.broker.token, 2), bed.person_in("shop")] {
         assert_eq!(other.call("live_attach", json!({"workspace": "shop"}))["ok"], false);
@@ -73,7 +73,7 @@ fn an_owners_session_reaches_only_the_workspace_that_it_attached_to() {
 #[test]
 fn a_token_greets_only_as_a_session_and_sees_no_peers_files_or_transcripts() {
     let mut bed = Bed::new();
-    let token = bed.token(json!({"name": "ada"}));
+    let token = bed.token(json!({"name": "bot"}));
     bed.scratch.transcript(&sid(1)).add([prompt("private")]);
     let as_user = json!({"role": "user", "protocol_version": 2});
     Peer::websocket(&bed.broker.url, &token).refused("hello", as_user, "forbidden");
@@ -96,7 +96,7 @@ fn a_token_greets_only_as_a_session_and_sees_no_peers_files_or_transcripts() {
 #[test]
 fn a_token_for_a_sid_greets_as_that_sid_and_reads_its_transcript() {
     let mut bed = Bed::new();
-    let token = bed.token(json!({"name": "ada", "sid": sid(1)}));
+    let token = bed.token(json!({"name": "bot", "sid": sid(1)}));
     for number in [1, 2] {
         bed.scratch.transcript(&sid(number)).add([prompt("hello there")]);
     }
@@ -111,7 +111,7 @@ fn a_token_for_a_sid_greets_as_that_sid_and_reads_its_transcript() {
 #[test]
 fn a_tokens_hello_changes_nothing_that_is_known_of_a_session() {
     let mut bed = Bed::new();
-    let token = bed.token(json!({"name": "ada"}));
+    let token = bed.token(json!({"name": "bot"}));
     let _running = FakeSession::start(&bed.scratch, &sid(1));
     let peers = || bed.broker.value("peers")["peers"].take();
     let before = peers();
@@ -127,16 +127,16 @@ fn a_tokens_hello_changes_nothing_that_is_known_of_a_session() {
 fn a_token_is_stored_hashed_survives_a_restart_and_is_revoked_at_once() {
     let mut bed = Bed::new();
     let token =
-        Ran::of(&mut bed.ccmsg_in("shop", &["token", "create", "ada", "--write"])).ok().trim().to_owned();
+        Ran::of(&mut bed.ccmsg_in("shop", &["token", "create", "bot", "--write"])).ok().trim().to_owned();
     bed.restart();
     let files =
         fs::read_dir(bed.scratch.state("")).unwrap().filter_map(|file| fs::read(file.unwrap().path()).ok());
     let stored: String = files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect();
-    assert!(stored.contains("ada") && !stored.contains(&token));
+    assert!(stored.contains("bot") && !stored.contains(&token));
 
     let mut agent = bed.session(&token, 1).attached();
     agent.ok("live_commit", appending("k", 0, "More."));
-    bed.scratch.run(&["token", "revoke", "ada"]).ok();
+    bed.scratch.run(&["token", "revoke", "bot"]).ok();
     let last = std::iter::from_fn(|| agent.receive()).last().unwrap();
     assert_eq!(last["error"]["msg"], "the token was revoked");
     for _ in ["now", "after a restart"] {
@@ -151,18 +151,18 @@ fn a_token_is_stored_hashed_survives_a_restart_and_is_revoked_at_once() {
 fn tokens_are_created_listed_and_revoked_by_name() {
     let bed = Bed::new();
     let token = |args: &[&str]| Ran::of(bed.scratch.ccmsg(&["token"]).args(args));
-    token(&["create", "ada"]).fails(1, "lab, shop");
-    let created = token(&["create", "ada", "-w", "shop", "-w", "lab", "--json"]).json();
+    token(&["create", "bot"]).fails(1, "lab, shop");
+    let created = token(&["create", "bot", "-w", "shop", "-w", "lab", "--json"]).json();
     assert_eq!(
         (&created["grant"]["workspaces"], &created["grant"]["write"]),
         (&json!(["shop", "lab"]), &json!(false))
     );
-    token(&["create", "ada", "-w", "shop"]).fails(2, "taken");
+    token(&["create", "bot", "-w", "shop"]).fails(2, "taken");
     assert!(token(&["create", "typo", "-w", "shpo"]).err.contains("no workspace named shpo"));
     token(&["create", "reader", "--sid", &sid(1)]).ok();
     token(&["revoke", "typo"]).ok();
     token(&["revoke", "typo"]).fails(1, "no token");
-    assert_eq!(pluck(&token(&["list", "--json"]).json()["tokens"], "name"), json!(["ada", "reader"]));
+    assert_eq!(pluck(&token(&["list", "--json"]).json()["tokens"], "name"), json!(["bot", "reader"]));
     let (listed, secret) = (token(&["list"]).ok(), created["token"].as_str().unwrap());
     assert!(listed.contains("shop, lab") && !listed.contains(secret), "{listed}");
     Ran::of(bed.ccmsg_in("shop", &["live", "accept", "1"]).env("CCMSG_TOKEN", secret))

@@ -201,7 +201,7 @@ impl Member {
     /// Attaches and subscribes. The snapshot is left to be read.
     #[track_caller]
     pub(crate) fn attached(mut self) -> Self {
-        self.ok("live_attach", json!({"agent_name": "Ada"}));
+        self.ok("live_attach", json!({"agent_name": "Bot"}));
         self.peer.ok("topic_subscribe", json!({"topic": self.requests()}));
         self
     }

@@ -12,7 +12,7 @@ fn an_agent_attaches_and_is_present() {
     assert_eq!(bed.person.subscribe("live:shop")["attached"], false);
     let mut agent = bed.agent();
     let session = &bed.person.until("live:shop", |view| view["attached"] == true)["session"];
-    assert_eq!((&session["sid"], &session["agent_name"]), (&json!(sid(1)), &json!("Ada")));
+    assert_eq!((&session["sid"], &session["agent_name"]), (&json!(sid(1)), &json!("Bot")));
     assert_eq!(agent.ok("live_attach", json!({}))["session_id"], session["session_id"]);
     assert_eq!(pluck(&bed.broker.value("live_workspaces")["workspaces"], "attached"), json!([false, true]));
 }
@@ -169,7 +169,7 @@ fn presence_holds_through_long_work_but_not_through_unanswered_pings() {
 #[test]
 fn an_agent_hears_and_reaches_only_its_own_workspace() {
     let mut bed = Bed::new();
-    let token = bed.token(json!({"name": "ada"}));
+    let token = bed.token(json!({"name": "bot"}));
     let mut agent = bed.session(&token, 1).attached();
     let (elsewhere, asked) = (bed.person_in("lab").ask(), bed.person.ask());
     let heard = agent.until("live_requests:shop", |data| data["requests"] != json!([]));

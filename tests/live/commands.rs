@@ -14,7 +14,7 @@ fn a_person_lists_asks_compares_steers_accepts_and_reverts() {
     let mut agent = bed.agent();
     has(&bed.live(&["blocks", "doc.md"]).ok(), &["\n2  b", "paragraph", "We sell things."]);
     agent.propose(&bed.live(&["ask", "doc.md", "2", "make", "it", "short", "--json"]).json());
-    has(&bed.live(&["status"]).ok(), &["Ada (session 00000001) is attached", "ready", "make it short"]);
+    has(&bed.live(&["status"]).ok(), &["Bot (session 00000001) is attached", "ready", "make it short"]);
     has(&bed.live(&["show"]).ok(), &["1. Short\n-We sell things.\n+We sell.\n", "2. Warm\n"]);
 
     let steered = bed.live(&["steer", "warmer", "--from", "2", "--json"]).json();
@@ -25,7 +25,7 @@ fn a_person_lists_asks_compares_steers_accepts_and_reverts() {
     has(&bed.live(&["accept", "2"]).ok(), &["Wrote Warm to doc.md."]);
     assert_eq!(bed.read("doc.md"), doc_with("We *love* tea."));
     let history = bed.live(&["history", "doc.md", "--diff"]).ok();
-    has(&history, &["you accepted \"Warm\" from Ada", "warmer", "-We sell things.\n+We *love* tea.\n"]);
+    has(&history, &["you accepted \"Warm\" from Bot", "warmer", "-We sell things.\n+We *love* tea.\n"]);
 
     let undone = bed.live(&["revert", "--json"]).json();
     assert_eq!(bed.read("doc.md"), DOC);

@@ -116,7 +116,7 @@ fn an_accepted_edit_records_the_agent_the_person_the_request_and_the_variant() {
     bed.person.ok("live_resolve", accepting(&asked, "v2"));
     let edit = bed.person.history("doc.md").remove(0);
     let expected = json!({
-        "by": {"role": "user"}, "proposed_by": {"role": "session", "sid": sid(1), "agent_name": "Ada"},
+        "by": {"role": "user"}, "proposed_by": {"role": "session", "sid": sid(1), "agent_name": "Bot"},
         "live_request_id": asked["live_request_id"], "variant_id": "v2", "variant_label": "Warm",
         "sha256_before": before["sha256"], "sha256_after": bed.person.snapshot("doc.md")["sha256"],
     });

@@ -30,9 +30,9 @@ fn it_does_not_greet_until_a_tool_is_used() {
     let id = mcp.send("tools/list", json!({}));
     mcp.result(id);
     assert_eq!(bed.broker.value("peers")["peers"], json!([]));
-    let attached = mcp.ok("live_attach", json!({"agent_name": "Ada"}));
+    let attached = mcp.ok("live_attach", json!({"agent_name": "Bot"}));
     let session = &bed.broker.value("live:shop")["session"];
-    assert_eq!((&attached["session_id"], &session["agent_name"]), (&session["session_id"], &json!("Ada")));
+    assert_eq!((&attached["session_id"], &session["agent_name"]), (&session["session_id"], &json!("Bot")));
     assert_eq!(pluck(&bed.broker.value("peers")["peers"], "sid"), json!([session["sid"]]));
     assert!(attached["next"].as_str().unwrap().starts_with("Call live_poll"));
 }
@@ -154,7 +154,7 @@ fn it_moves_to_another_workspace_and_leaves_the_requests_of_the_first() {
 #[test]
 fn an_agent_token_limits_it_and_finds_a_workspace_by_its_folders_name() {
     let mut bed = Bed::new();
-    let token = bed.token(json!({"name": "ada"}));
+    let token = bed.token(json!({"name": "bot"}));
     let mut lost = Mcp::start(bed.ccmsg_in("lab", &["mcp"]).env("CCMSG_TOKEN", &token));
     lost.fails("live_attach", json!({}), "pass it to live_attach as `workspace`");
     lost.fails("live_attach", json!({"workspace": "lab"}), "needs a token");
@@ -163,8 +163,8 @@ fn an_agent_token_limits_it_and_finds_a_workspace_by_its_folders_name() {
     let elsewhere = ["mcp", "--url", &bed.broker.url, "--state-dir", "nowhere"];
     let mut mcp = Mcp::start(bed.ccmsg_in("shop/guide", &elsewhere).env("CCMSG_TOKEN", &token));
     assert_eq!(mcp.ok("live_attach", json!({}))["workspace"], "shop");
-    assert_eq!(bed.broker.value("live:shop")["session"]["token"], "ada");
+    assert_eq!(bed.broker.value("live:shop")["session"]["token"], "bot");
     let held = mcp.hold_poll();
-    bed.scratch.run(&["token", "revoke", "ada"]).ok();
+    bed.scratch.run(&["token", "revoke", "bot"]).ok();
     assert!(mcp.result(held)["content"].to_string().contains("revoked"));
 }

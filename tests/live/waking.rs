@@ -105,7 +105,7 @@ fn it_follows_its_session_to_a_new_sid() {
 #[test]
 fn a_token_for_the_old_sid_does_not_follow() {
     let mut bed = Bed::new();
-    let token = bed.token(json!({"name": "ada", "sid": sid(1)}));
+    let token = bed.token(json!({"name": "bot", "sid": sid(1)}));
     register(&bed, std::process::id(), 1);
     let mut mcp = Mcp::start(bed.ccmsg_in("shop", &["mcp"]).env("CCMSG_TOKEN", token));
     let held = mcp.hold_poll();

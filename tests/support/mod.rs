@@ -3,6 +3,7 @@
 
 mod broker;
 mod claude;
+mod nats;
 mod peer;
 mod process;
 pub mod records;
@@ -16,6 +17,7 @@ use std::{
 
 pub use broker::Broker;
 pub use claude::{Claude, Tmux};
+pub use nats::{MESH_KEY, Nats};
 pub use peer::Peer;
 pub use process::{Child, FakeSession};
 pub use scratch::{Ran, Scratch, Transcript};

@@ -57,6 +57,26 @@ impl Child {
         }
     }
 
+    /// A figure of its `/proc` status, such as `VmRSS` in kB.
+    pub fn status(&self, name: &str) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix(&format!("{name}:"))).unwrap();
+        line.split_whitespace().next().unwrap().parse().unwrap()
+    }
+
+    pub fn descriptors(&self) -> usize {
+        fs::read_dir(format!("/proc/{}/fd", self.pid())).unwrap().count()
+    }
+
+    /// How many inotify watches it holds.
+    pub fn watches(&self) -> usize {
+        let infos = fs::read_dir(format!("/proc/{}/fdinfo", self.pid())).unwrap();
+        infos
+            .filter_map(|info| fs::read_to_string(info.ok()?.path()).ok())
+            .map(|info| info.matches("inotify wd:").count())
+            .sum()
+    }
+
     pub fn is_running(&mut self) -> bool {
         self.process.try_wait().unwrap().is_none()
     }

@@ -15,6 +15,7 @@ const QUEUED_MESSAGES: usize = 256;
 const PIECE_BYTES: usize = 256 << 10;
 
 /// How to join a mesh.
+#[derive(Clone)]
 pub struct MeshConfig {
     /// One or more, separated by commas. A user and password, or a token, may stand before the host.
     pub urls: String,
@@ -27,7 +28,7 @@ pub struct MeshConfig {
     pub tls_identity: Option<(PathBuf, PathBuf)>,
 }
 
-pub(super) struct Link {
+pub(super) struct Link { config: MeshConfig,
     pub(super) client: Client,
     pub(super) seal: Seal,
     pub(super) outgoing: mpsc::Sender<Outgoing>,
@@ -54,10 +55,21 @@ impl Link {
             .context("cannot use --nats")?;
         let (seal, (outgoing, queue)) = (Seal::new(&config.key)?, mpsc::channel(QUEUED_MESSAGES));
         tokio::spawn(publish(client.clone(), seal.clone(), queue));
-        Ok((Self { client, seal, outgoing }, events))
+        Ok((Self { config, client, seal, outgoing }, events))
     }
 
-    pub(super) fn is_connected(&self) -> bool {
+    /// Logs why connecting fails. The client's own retries report only the kind of error.
+pub(super) fn diagnose(&self) {
+let config = self.config.clone();
+tokio::spawn(async move {
+let Ok((urls, options)) = options(&config).await else { return };
+if let Err(error) = options.connect(&urls).await {
+tracing::warn!("cannot connect to {} ({}); trying again", urls.join(", "), error.to_string().escape_debug());
+}
+});
+}
+
+pub(super) fn is_connected(&self) -> bool {
         self.client.connection_state() == State::Connected
     }
 

@@ -119,7 +119,9 @@ impl Mesh {
         drop(state);
         for (instance, wishes) in lists {
             let contact = self.members.lock().contact(&instance);
-            if let Some(contact) = contact { self.try_send(Some(contact.run), &Message::Following(wishes), &[]); }
+            if let Some(contact) = contact {
+                self.try_send(Some(contact.run), &Message::Following(wishes), &[]);
+            }
         }
     }
 }

@@ -85,7 +85,9 @@ impl Mesh {
     }
 
     /// For messages that are repeated anyway, from where there can be no waiting.
-    fn try_send(&self, to: Option<Run>, message: &Message, body: &[u8]) { let _ = self.link.outgoing.try_send((to, message.encode(body))); }
+    fn try_send(&self, to: Option<Run>, message: &Message, body: &[u8]) {
+        let _ = self.link.outgoing.try_send((to, message.encode(body)));
+    }
 
     fn clock_ms(&self) -> u64 {
         self.started.elapsed().as_millis() as u64

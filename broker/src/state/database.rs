@@ -1,6 +1,11 @@
 //! The one SQLite database, and its migrations.
 
-use std::{fs::File, os::unix::fs::OpenOptionsExt, path::Path, sync::Arc};
+use std::{
+    fs::File,
+    os::unix::fs::OpenOptionsExt,
+    path::Path,
+    sync::{Arc, LazyLock},
+};
 
 use anyhow::{Context, ensure};
 use parking_lot::Mutex;
@@ -8,12 +13,9 @@ use rusqlite::Connection;
 use rusqlite_migration::{M, Migrations};
 
 /// A format version is a position in this list. Add to its end, and never edit an entry:
-/// `tests/stored/` holds a database of each version, and each must keep opening.
-const MIGRATIONS: &[M<'static>] = &[
-    M::up(include_str!("migrations/1-sessions.sql")),
-    M::up(include_str!("migrations/2-tokens.sql")),
-    M::up(ccmsg_live::SCHEMA),
-];
+/// `tests/faults/stored/` holds a database of each version, and each must keep opening.
+static MIGRATIONS: LazyLock<[String; 1]> =
+    LazyLock::new(|| [[include_str!("migrations/1.sql"), ccmsg_live::SCHEMA].concat()]);
 
 pub(crate) type Database = Arc<Mutex<Connection>>;
 
@@ -21,7 +23,7 @@ pub(crate) type Database = Arc<Mutex<Connection>>;
 pub(crate) fn open(path: &Path) -> anyhow::Result<Database> {
     let opened = check(path).and_then(|()| {
         let mut connection = connect(path)?;
-        Migrations::from_slice(MIGRATIONS).to_latest(&mut connection)?;
+        Migrations::new(MIGRATIONS.iter().map(|sql| M::up(sql)).collect()).to_latest(&mut connection)?;
         Ok(Arc::new(Mutex::new(connection)))
     });
     opened.with_context(|| {

@@ -42,7 +42,7 @@ impl Bed {
         bed.scratch = Some(scratch);
         bed.write("doc.md", DOC);
         bed.write("page.html", PAGE);
-        bed.agent(1, Live::attach, json!({"agent_name": "Ada"})).unwrap();
+        bed.agent(1, Live::attach, json!({"agent_name": "Bot"})).unwrap();
         bed
     }
 

@@ -42,7 +42,7 @@ fn a_request_runs_from_dispatch_to_revert() {
         "changes": [{"before": "First.", "after": "One."}],
     });
     assert_eq!(&with(entry.clone(), expected), entry);
-    assert_eq!(entry["proposed_by"]["agent_name"], "Ada");
+    assert_eq!(entry["proposed_by"]["agent_name"], "Bot");
 
     let revert = bed.revert(&edit).unwrap();
     assert_eq!((bed.states(&ids), bed.read("doc.md")), ("resolved reverted accepted".into(), DOC.into()));

@@ -35,8 +35,7 @@ impl Site {
         file: Option<&Path>,
     ) -> anyhow::Result<Self> {
         let (client, cwd) = (context.connect().await?, env::current_dir()?);
-        let served =
-            client.call_on(context.instance(&client)?.as_ref(), LiveWorkspaceListArgs {}).await?.workspaces;
+        let served = client.call(LiveWorkspaceListArgs {}).await?.workspaces;
         let default = holding(&served, &cwd);
         let around_file = || {
             let file = real(&cwd.join(file?));

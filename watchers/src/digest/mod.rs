@@ -19,6 +19,9 @@ use crate::{
     work::Cancel,
 };
 
+/// A file that shrinks during a read ends it early, and the read starts again.
+const TRUNCATIONS_RIDDEN_OUT: usize = 16;
+
 /// State that records are applied to in file order. It does no IO, so that reading a file in
 /// pieces gives the same value as reading it whole.
 pub trait Digest: Default + Send {
@@ -43,6 +46,22 @@ impl<D: Digest> Reading<D> {
     /// As [`Reading::catch_up`], but a fresh start takes only the file's last `window` bytes.
     /// After a fresh start, says whether that left anything out.
     pub(crate) fn catch_up_within(
+        &mut self,
+        file: &File,
+        metadata: &Metadata,
+        window: u64,
+        cancel: &Cancel,
+    ) -> io::Result<Option<bool>> {
+        let mut outcome = self.read(file, metadata, window, cancel);
+        for _ in 0..TRUNCATIONS_RIDDEN_OUT {
+            if outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::UnexpectedEof) {
+                outcome = self.read(file, &file.metadata()?, window, cancel);
+            }
+        }
+        outcome
+    }
+
+    fn read(
         &mut self,
         file: &File,
         metadata: &Metadata,

@@ -32,6 +32,7 @@ use crate::{
 
 /// For matching alone, over all cores. Reading transcripts is never cut short.
 const MATCHING_BUDGET: Duration = Duration::from_secs(20);
+const FILTER_BYTES: usize = 4096;
 /// A little growth is read again each time, which is cheaper than rewriting a large cache file.
 const RESAVE_BYTES: u64 = 256 << 10;
 
@@ -69,6 +70,12 @@ impl Search {
     pub fn run(&self, args: &SessionSearchArgs, cancel: &Cancel) -> Result<SessionSearchResult, WireError> {
         let query = Query::new(args)?;
         let cwd_words = args.cwd.iter().flat_map(|words| words.split_whitespace());
+        for (field, text) in [("cwd", &args.cwd), ("title", &args.title)] {
+            if text.as_ref().is_some_and(|text| text.len() > FILTER_BYTES) {
+                return Err(ErrorCode::InvalidArgs
+                    .because(format!("`{field}` is over the limit of {FILTER_BYTES} bytes")));
+            }
+        }
         let run = Run {
             search: self,
             cwd_words: cwd_words.map(|word| containing("cwd", word)).collect::<Result<_, _>>()?,

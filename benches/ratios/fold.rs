@@ -1,0 +1,132 @@
+//! A whole status from a cold start, beside jq.
+
+use std::{fs, path::Path, process::Command};
+
+use crate::{
+    corpus::Corpus,
+    measure::*,
+    support::{Broker, Ran, Scratch, Value, json, pluck, shared, sid},
+};
+
+/// Only the last reply's context: a small part of what the fold works out.
+const JQ_FOLD: &str = "reduce (inputs | select(.type == \"assistant\" and .isSidechain != true) | .message.usage \
+    | .input_tokens + .cache_creation_input_tokens + .cache_read_input_tokens | select(. > 0)) as $tokens (0; $tokens)";
+
+fn jq(file: &Path, tokens: &Value) -> f64 {
+    seconds(|| assert_eq!(&Ran::of(Command::new("jq").args(["-n", JQ_FOLD]).arg(file)).json(), tokens))
+}
+
+fn timed_status(broker: &Broker, sid: &str) -> (f64, Value) {
+    let (mut user, mut status) = (broker.user(), Value::Null);
+    // Both sides compile a schema on first use, which is no part of the fold.
+    user.subscribe("agents");
+    let (id, topic) =
+        (user.line("topic_subscribe", json!({"topic": format!("session_status:{sid}")})), "\"ev\":\"topic\"");
+    let took = seconds(|| {
+        user.send_text(&id.0);
+        let frame = std::iter::repeat_with(|| user.socket().read().unwrap().into_text().unwrap())
+            .find(|it| it.contains(topic));
+        status = serde_json::from_str::<Value>(&frame.unwrap()).unwrap()["data"].take();
+    });
+    (took, status)
+}
+
+/// Seconds cold, peak megabytes, and seconds after a restart.
+fn fold(corpus: &Corpus) -> [f64; 3] {
+    let (sid, truth) = corpus.sessions().next().unwrap();
+    let scratch = Scratch::new();
+    let [(cold, peak), (warm, _)] = [(); 2].map(|()| {
+        let broker = corpus.serve(&scratch);
+        let (took, status) = timed_status(&broker, sid);
+        let states = pluck(&status["todos"], "status");
+        let (all, done) = (
+            states.as_array().unwrap().len(),
+            states.as_array().unwrap().iter().filter(|it| *it == "completed").count(),
+        );
+        assert_eq!(
+            json!([all, done, status["context"]["tokens"]]),
+            json!([truth["todos"], truth["todos_completed"], truth["context_tokens"]])
+        );
+        (took, megabytes(&broker.child, "VmHWM"))
+    });
+    [cold, peak, warm]
+}
+
+pub(crate) fn run() {
+    let corpus = Corpus::of(500, 1);
+    let truth = corpus.sessions().next().unwrap().1;
+    let (anchor, [cold, peak, warm]) =
+        (jq(&corpus.file(truth), &truth["context_tokens"]), medians(7, || fold(&corpus)));
+    report(
+        "Cold fold, 500 MB",
+        &ms(cold),
+        &format!("jq {}", ms(anchor)),
+        anchor / cold,
+        "x faster",
+        Goal::AtLeast(16.0),
+    );
+    report("Its peak memory", "", "", peak, " MB", Goal::AtMost(64.0));
+    report(
+        "The same after a restart",
+        &ms(warm),
+        &format!("cold {}", ms(cold)),
+        cold / warm,
+        "x faster",
+        Goal::AtLeast(20.0),
+    );
+}
+
+pub(crate) fn tenfold() {
+    let [usual, large] =
+        [500, 5000].map(|size| Corpus::of(size, 1)).map(|corpus| medians(3, || fold(&corpus)));
+    report(
+        "Cold fold, 5 GB",
+        &ms(large[0]),
+        &format!("500 MB {}", ms(usual[0])),
+        large[0] / usual[0],
+        "x the time",
+        Goal::AtMost(11.0),
+    );
+    report(
+        "Its peak memory",
+        &format!("{:.0} MB", large[1]),
+        &format!("500 MB {:.0} MB", usual[1]),
+        large[1] / usual[1],
+        "x",
+        Goal::AtMost(10.0),
+    );
+}
+
+/// Real transcripts, repeated to 200 MB with fresh record ids.
+pub(crate) fn on_real_records() {
+    for (label, folder) in
+        [("harness samples", "harness/samples"), ("public transcripts", "public-transcripts")]
+    {
+        let found =
+            Ran::of(Command::new("find").arg(shared(folder)).args(["-name", "????????-????-*.jsonl"])).ok();
+        let mut files: Vec<&str> = found.lines().collect();
+        files.sort_unstable();
+        let once: String = files.iter().map(|file| fs::read_to_string(file).unwrap() + "\n").collect();
+        let scratch = Scratch::new();
+        let transcript = scratch.transcript(&sid(1));
+        for copy in 0..200_000_000 / once.len() {
+            transcript.append(once.replace("\"uuid\":\"", &format!("\"uuid\":\"{copy}-")));
+        }
+        transcript.add([crate::support::records::reply_using("The end.", 4321)]);
+        let [cold] = medians(5, || {
+            let _ = fs::remove_dir_all(scratch.state("cache"));
+            let (took, status) = timed_status(&scratch.serve(), &sid(1));
+            assert_eq!(status["context"]["tokens"], 4321);
+            [took]
+        });
+        let anchor = jq(&transcript.path, &json!(4321));
+        report(
+            &format!("Cold fold, 200 MB of {label}"),
+            &ms(cold),
+            &format!("jq {}", ms(anchor)),
+            anchor / cold,
+            "x faster",
+            Goal::AtLeast(10.0),
+        );
+    }
+}

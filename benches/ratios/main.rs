@@ -1,0 +1,45 @@
+//! The real binary beside its anchors, in one run: `cargo bench`, or `cargo bench -- fold search`.
+//! `docs/performance.md` has the method. Linux only.
+
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+mod corpus;
+mod fan_out;
+mod fold;
+mod footprint;
+mod live;
+mod measure;
+mod mesh;
+mod search;
+mod subscriber;
+
+const GROUPS: [(&str, fn()); 12] = [
+    ("fold", fold::run),
+    ("real", fold::on_real_records),
+    ("search", search::run),
+    ("ping", search::pings_under_load),
+    ("fan-out", fan_out::saturated),
+    ("latency", fan_out::one_line_at_a_time),
+    ("subscribers", footprint::idle_subscribers),
+    ("stalled", footprint::stalled_subscriber),
+    ("idle", footprint::idle_broker),
+    ("live", live::run),
+    ("mesh", mesh::run),
+    ("tenfold", || {
+        fold::tenfold();
+        search::tenfold();
+    }),
+];
+
+fn main() {
+    ccmsg_watchers::platform::raise_descriptor_limit();
+    let asked: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let names = GROUPS.map(|(name, _)| name);
+    assert!(asked.iter().all(|name| names.contains(&&**name)), "the groups are {names:?}");
+    println!("| Measure | ccmsg | Anchor | Result | Goal | Met |\n|---|---|---|---|---|---|");
+    GROUPS
+        .iter()
+        .filter(|(name, _)| asked.is_empty() || asked.iter().any(|it| it == name))
+        .for_each(|(_, run)| run());
+}

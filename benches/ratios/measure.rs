@@ -1,0 +1,86 @@
+//! Timing, and the table's rows.
+
+use std::{fs, time::Instant};
+
+use crate::support::{Child, Peer, json};
+
+pub(crate) enum Goal {
+    AtLeast(f64),
+    AtMost(f64),
+    /// Shown for the record.
+    None,
+}
+
+/// `unit` follows the result and the goal, such as "x faster".
+pub(crate) fn report(measure: &str, ours: &str, anchor: &str, result: f64, unit: &str, goal: Goal) {
+    let (goal, met) = match goal {
+        Goal::AtLeast(least) => (format!("≥ {least}"), if result >= least { "yes" } else { "**no**" }),
+        Goal::AtMost(most) => (format!("≤ {most}"), if result <= most { "yes" } else { "**no**" }),
+        Goal::None => (String::new(), ""),
+    };
+    let decimals = if result < 10.0 { 2 } else { 0 };
+    println!("| {measure} | {ours} | {anchor} | {result:.decimals$}{unit} | {goal} | {met} |");
+}
+
+pub(crate) fn ms(seconds: f64) -> String {
+    let decimals = [0.001, 0.01, 0.1].iter().filter(|limit| seconds < **limit).count();
+    format!("{:.decimals$} ms", seconds * 1000.0)
+}
+
+pub(crate) fn seconds(work: impl FnOnce()) -> f64 {
+    let began = Instant::now();
+    work();
+    began.elapsed().as_secs_f64()
+}
+
+pub(crate) fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
+    let mut samples: Vec<f64> = samples.into_iter().collect();
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}
+
+/// The median of each figure over several rounds, so that the sides take turns.
+pub(crate) fn medians<const N: usize>(rounds: usize, mut round: impl FnMut() -> [f64; N]) -> [f64; N] {
+    let rounds: Vec<[f64; N]> = (0..rounds).map(|_| round()).collect();
+    std::array::from_fn(|figure| median(rounds.iter().map(|round| round[figure])))
+}
+
+/// Lets the machine fall idle between two samples, as it would between real events.
+pub(crate) fn pause() {
+    std::thread::sleep(std::time::Duration::from_millis(1));
+}
+
+/// One round trip, leaving out the client's validation.
+pub(crate) fn ping(peer: &mut Peer) -> f64 {
+    pause();
+    let (line, id) = peer.line("instance_ping", json!({}));
+    let reply = format!("\"request_id\":\"{id}\"");
+    seconds(|| {
+        peer.send_text(&line);
+        loop {
+            let message = peer.socket().read().unwrap().into_text().unwrap();
+            if message.contains(&reply) {
+                break;
+            }
+            peer.backlog.extend(serde_json::from_str(&message).ok());
+        }
+    })
+}
+
+pub(crate) fn cpu_seconds(child: &Child) -> f64 {
+    let stat = fs::read_to_string(format!("/proc/{}/stat", child.pid())).unwrap();
+    let ticks: f64 = stat
+        .rsplit_once(") ")
+        .unwrap()
+        .1
+        .split(' ')
+        .skip(11)
+        .take(2)
+        .map(|it| it.parse::<f64>().unwrap())
+        .sum();
+    ticks / rustix::param::clock_ticks_per_second() as f64
+}
+
+pub(crate) fn megabytes(child: &Child, figure: &str) -> f64 {
+    child.status(figure) as f64 * 1024.0 / 1e6
+}

@@ -1,0 +1,66 @@
+//! The state database: every format that was ever released opens, and a damaged one is left alone.
+
+use std::{fs, path::Path};
+
+use crate::support::*;
+
+const STORED_TOKEN: &str = "5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f";
+
+fn format_of(path: &Path) -> u32 {
+    rusqlite::Connection::open(path)
+        .unwrap()
+        .pragma_query_value(None, "user_version", |row| row.get(0))
+        .unwrap()
+}
+
+#[test]
+fn a_stored_copy_of_every_format_opens_whole() {
+    let fresh = Scratch::new();
+    fresh.serve().stop();
+    for format in 1..=format_of(&fresh.state("state.db")) {
+        let scratch = Scratch::new();
+        let stored =
+            fs::read(format!("{}/tests/faults/stored/{format}.db", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        let database = scratch.write(scratch.state("state.db"), stored);
+        assert_eq!(format_of(&database), format);
+        let document = scratch.write("docs/a.md", "# Title\n\nNew words.\n");
+        // The workspace is stored by its path, which here has to be a scratch one.
+        let moved = rusqlite::Connection::open(&database)
+            .unwrap()
+            .execute("UPDATE live_workspaces SET dir = ?", [document.parent().unwrap().to_str()]);
+        assert_eq!(moved, Ok(1));
+        let broker = scratch.serve();
+
+        // The stored times lie far ahead, so that the row never ages out.
+        let ended = &broker.value("peers")["last_live"][0];
+        assert_eq!(
+            json!([ended["sid"], ended["title"], ended["cwd"], ended["model"]]),
+            json!([sid(1), "端数", "/srv/shop", "model-a"])
+        );
+        let mut agent = broker.session_with(STORED_TOKEN, &sid(2));
+        let history = agent.ok("live_history", json!({"workspace": "docs", "path": "a.md"}))["edits"].take();
+        assert_eq!(history[0]["changes"][0]["after"].as_str().map(str::trim), Some("New words."));
+        assert_eq!(fs::read_to_string(document).unwrap(), "# Title\n\nNew words.\n");
+    }
+}
+
+#[test]
+fn a_damaged_or_newer_database_is_reported_and_never_overwritten() {
+    let scratch = Scratch::new();
+    scratch.serve().stop();
+    let path = scratch.state("state.db");
+    rusqlite::Connection::open(&path).unwrap().pragma_update(None, "journal_mode", "DELETE").unwrap();
+    let sound = fs::read(&path).unwrap();
+    let newer = [&sound[..60], &[0, 0, 0, 99], &sound[64..]].concat();
+    let scrambled = [&sound[..4096], &vec![0xab; sound.len() - 4096]].concat();
+    for (bytes, saying) in [
+        (b"not a database".repeat(99), "not a database"),
+        (scrambled, "damaged"),
+        (sound[..5000].to_vec(), "damaged"),
+        (newer, "newer ccmsg"),
+    ] {
+        fs::write(&path, &bytes).unwrap();
+        scratch.run(&["serve", "--listen", "127.0.0.1:0"]).fails(4, saying);
+        assert!(fs::read(&path).unwrap() == bytes);
+    }
+}

@@ -1,0 +1,10 @@
+//! Three real brokers and a real nats-server.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod access;
+mod fleet;
+mod network;
+mod ops;
+mod topics;

@@ -1,0 +1,110 @@
+//! Ops run where their session is.
+
+use std::fs;
+
+use rustix::process::Signal;
+
+use crate::{
+    fleet::Fleet,
+    support::{records::*, *},
+};
+
+#[test]
+#[ignore = "needs nats-server"]
+fn an_op_runs_where_its_session_runs_unless_told_otherwise() {
+    let fleet = Fleet::start();
+    let mut user = fleet.brokers[0].user();
+    user.subscribe("agents");
+    for (home, text) in fleet.homes.iter().zip(["on a", "on b", "on c"]) {
+        home.transcript(&sid(1)).append(format!("{text}\n"));
+    }
+    fleet.homes[2].transcript(&sid(2)).add([prompt(&"large ".repeat(500_000))]);
+    let mut session = FakeSession::running(&fleet.homes[1], &sid(1), "", &[("WHERE", "b")]);
+    eventually("the session to be known as running", || {
+        (user.ok("transcript_read", json!({"sid": sid(1)}))["lines"][0] == "on b").then_some(())
+    });
+
+    assert_eq!(
+        user.ok("transcript_read", json!({"sid": sid(1), "to_instance": "ws://c"}))["lines"][0],
+        "on c"
+    );
+    assert!(user.page_back(&sid(2), 1000) == fleet.homes[2].transcript(&sid(2)).text());
+    assert_eq!(user.ok("session_dump_write", json!({"sid": sid(2)}))["instance"], "ws://c");
+    assert_eq!(user.ok("session_env_read", json!({"sid": sid(1)}))["env"]["WHERE"], "b");
+    user.refused("transcript_read", json!({"sid": sid(9)}), "not_found");
+    user.refused("instance_ping", json!({"to_instance": "ws://unknown"}), "instance_unreachable");
+    fleet.brokers[0].session(&sid(3)).refused(
+        "session_kill",
+        json!({"sid": sid(1), "to_instance": "ws://b"}),
+        "forbidden",
+    );
+
+    let listed = fleet.homes[0].run(&["ls"]).ok();
+    assert!(listed.contains("MACHINE") && listed.contains("shop-1  b "), "{listed}");
+    assert_eq!(fleet.homes[0].run(&["ls", "--on", "c", "--json"]).json(), json!([]));
+    fleet.homes[0].run(&["ls", "--on", "z"]).fails(2, "ws://c");
+    fleet.homes[0].run(&["kill", "shop-1"]).ok();
+    assert!(!session.child.is_running());
+    assert!(fs::read_to_string(fleet.homes[1].state("audit.log")).unwrap().contains(" on ws://a"));
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn a_search_merges_every_instance_and_names_one_that_did_not_answer() {
+    let mut fleet = Fleet::start();
+    for number in 0..6 {
+        let transcript = fleet.homes[number as usize % 3].transcript(&sid(number));
+        let written = std::time::UNIX_EPOCH + std::time::Duration::from_secs(1000 - u64::from(number));
+        fs::File::open(&transcript.add([prompt("needle")]).path).unwrap().set_modified(written).unwrap();
+    }
+    let mut user = fleet.brokers[0].user();
+    let mut search = |more: Value| {
+        let result = user.ok("session_search", with(json!({"query": "needle"}), more));
+        json!([pluck(&result["hits"], "sid"), result["truncated"], result["total"], result["unreachable"]])
+    };
+    assert_eq!(search(json!({})), json!([(0..6).map(sid).collect::<Value>(), false, 6, null]));
+    assert_eq!(search(json!({"skip": 2, "limit": 3})), json!([[sid(2), sid(3), sid(4)], true, 6, null]));
+    assert_eq!(search(json!({"to_instance": "ws://b"})), json!([[sid(1), sid(4)], false, 2, null]));
+    fleet.brokers[1].child.kill();
+    assert_eq!(search(json!({})), json!([[sid(0), sid(2), sid(3), sid(5)], true, 4, ["ws://b"]]));
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn each_broker_can_stop_or_die_and_come_back() {
+    let mut fleet = Fleet::start();
+    for (at, signal) in [(0, Signal::TERM), (1, Signal::KILL), (2, Signal::TERM)] {
+        let session = json!({"sid": sid(at as u32)});
+        fleet.homes[at].transcript(&sid(at as u32)).append("line\n");
+        let mut user = fleet.brokers[(at + 1) % 3].user();
+        user.ok("transcript_read", session.clone());
+        fleet.brokers[at].child.signal(signal);
+        fleet.brokers[at].child.wait();
+        user.refused("transcript_read", session.clone(), "instance_unreachable");
+        let hello = user.ok("hello", json!({"role": "user", "protocol_version": 2}));
+        assert_eq!(
+            hello["instances"].as_array().unwrap().iter().filter(|it| it["reachable"] == false).count(),
+            1
+        );
+        fleet.restart(at);
+        fleet.brokers[(at + 1) % 3].sees(3);
+        user.ok("transcript_read", session);
+    }
+    fleet.brokers[0].user().ok("instance_shutdown", json!({"to_instance": "ws://b"}));
+    assert!(fleet.brokers[1].child.wait().success());
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn a_kill_that_was_held_up_by_a_partition_never_runs() {
+    let fleet = Fleet::start();
+    let mut session = FakeSession::start(&fleet.homes[2], &sid(1));
+    let mut user = fleet.brokers[0].user();
+    fleet.cable.set_cut(true);
+    user.refused("session_kill", json!({"sid": sid(1), "to_instance": "ws://c"}), "instance_unreachable");
+    fleet.brokers[2].sees(1);
+    fleet.cable.set_cut(false);
+    fleet.brokers.iter().for_each(|broker| broker.sees(3));
+    user.ok("session_env_read", json!({"sid": sid(1)}));
+    assert!(session.child.is_running());
+}
