@@ -66,6 +66,10 @@ impl SessionName {
         let by_title = (!title_is_running)
             .then(|| SessionSearchArgs { title: Some(name.clone()), ..Default::default() });
         for search in by_sid.into_iter().chain(by_title) {
+            // Titles take reading the whole history, which an id is not worth.
+            if search.title.is_some() && known.iter().any(|it| it.sid.starts_with(&name)) {
+                break;
+            }
             for hit in client.call(search).await?.hits {
                 let (title, cwd) =
                     (hit.title.or(hit.summary).unwrap_or_default(), hit.cwd.unwrap_or_default());

@@ -8,16 +8,23 @@ use std::{
     },
 };
 
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
 use crate::platform;
 
-/// Scans run here, behind the threads that answer clients.
-pub(crate) static POOL: LazyLock<rayon::ThreadPool> = LazyLock::new(|| {
-    rayon::ThreadPoolBuilder::new()
-        .thread_name(|index| format!("scan-{index}"))
+/// Parses the pieces of one large file.
+pub(crate) static PIECE_POOL: LazyLock<ThreadPool> = LazyLock::new(|| pool("scan"));
+/// Works through many files. It is apart from the other, so that no fold waits for a whole search.
+pub(crate) static FILE_POOL: LazyLock<ThreadPool> = LazyLock::new(|| pool("search"));
+
+/// Its threads give way to those that answer clients.
+fn pool(name: &'static str) -> ThreadPool {
+    ThreadPoolBuilder::new()
+        .thread_name(move |index| format!("{name}-{index}"))
         .start_handler(|_| platform::lower_thread_priority())
         .build()
         .expect("threads can be started")
-});
+}
 
 /// Held by whoever wants the result. Dropping it stops the work.
 #[derive(Default)]

@@ -28,7 +28,8 @@ pub struct MeshConfig {
     pub tls_identity: Option<(PathBuf, PathBuf)>,
 }
 
-pub(super) struct Link { config: MeshConfig,
+pub(super) struct Link {
+    config: MeshConfig,
     pub(super) client: Client,
     pub(super) seal: Seal,
     pub(super) outgoing: mpsc::Sender<Outgoing>,
@@ -59,17 +60,21 @@ impl Link {
     }
 
     /// Logs why connecting fails. The client's own retries report only the kind of error.
-pub(super) fn diagnose(&self) {
-let config = self.config.clone();
-tokio::spawn(async move {
-let Ok((urls, options)) = options(&config).await else { return };
-if let Err(error) = options.connect(&urls).await {
-tracing::warn!("cannot connect to {} ({}); trying again", urls.join(", "), error.to_string().escape_debug());
-}
-});
-}
+    pub(super) fn diagnose(&self) {
+        let config = self.config.clone();
+        tokio::spawn(async move {
+            let Ok((urls, options)) = options(&config).await else { return };
+            if let Err(error) = options.connect(&urls).await {
+                tracing::warn!(
+                    "cannot connect to {} ({}); trying again",
+                    urls.join(", "),
+                    error.to_string().escape_debug()
+                );
+            }
+        });
+    }
 
-pub(super) fn is_connected(&self) -> bool {
+    pub(super) fn is_connected(&self) -> bool {
         self.client.connection_state() == State::Connected
     }
 

@@ -23,7 +23,7 @@ struct Switchboard<'a> {
     relays: Relays,
     /// The last thing that was logged, so that an outage is one line.
     complaint: String,
-is_diagnosed: bool,
+    is_diagnosed: bool,
 }
 
 /// Runs for as long as the broker, and returns at once if it is in no mesh.
@@ -50,7 +50,14 @@ pub(crate) async fn run(broker: &Arc<Broker>) {
         version: 0,
         clock_ms: 0,
     };
-    let mut board = Switchboard { broker, mesh, card, relays: Relays::default(), complaint: String::new(), is_diagnosed: false };
+    let mut board = Switchboard {
+        broker,
+        mesh,
+        card,
+        relays: Relays::default(),
+        complaint: String::new(),
+        is_diagnosed: false,
+    };
     let (mut direct, mut broadcast) = (Opener::default(), Opener::default());
     let mut beats = interval(BEAT_EVERY);
     beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -142,7 +149,7 @@ impl Switchboard<'_> {
                 self.card.connections += 1;
                 self.card.version += 1;
                 self.complaint.clear();
-self.is_diagnosed = false;
+                self.is_diagnosed = false;
                 self.beat(true);
             }
             Event::Disconnected => {
@@ -150,8 +157,8 @@ self.is_diagnosed = false;
                 self.complain("the connection to NATS is lost; trying again".to_owned());
             }
             Event::ClientError(_) if std::mem::replace(&mut self.is_diagnosed, true) => {}
-Event::ClientError(_) => self.mesh.link.diagnose(),
-other => self.complain(format!("NATS: {other}")),
+            Event::ClientError(_) => self.mesh.link.diagnose(),
+            other => self.complain(format!("NATS: {other}")),
         }
     }
 

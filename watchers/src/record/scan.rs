@@ -8,13 +8,16 @@ use rayon::prelude::*;
 use super::{Kind, Record};
 use crate::{
     transcript::lines::next_line_start,
-    work::{Cancel, POOL},
+    work::{Cancel, PIECE_POOL},
 };
 
 /// Small enough to stay in a core's cache between being read and being parsed.
 const PIECE: u64 = 256 << 10;
 /// Pieces held at once. This and the longest line bound a scan's memory.
 const WAVE: usize = 16;
+
+/// Less than this is read on the caller's own thread.
+const PARALLEL_FROM: u64 = 32 << 20;
 
 /// Visits the records of the lines that begin in `range`, which must end on a line's end.
 /// Damaged and oversize lines are passed over.
@@ -24,11 +27,17 @@ pub(crate) fn scan(
     cancel: &Cancel,
     mut visit: impl FnMut(&Record<'_>) + Send,
 ) -> io::Result<()> {
-    if range.end - range.start <= PIECE {
-        read_piece(file, range.clone(), range.end, &mut Vec::new())?.iter().for_each(visit);
+    if range.end - range.start < PARALLEL_FROM {
+        let mut buffer = Vec::new();
+        for start in range.clone().step_by(PIECE as usize) {
+            cancel.check()?;
+            read_piece(file, start..range.end.min(start + PIECE), range.end, &mut buffer)?
+                .iter()
+                .for_each(&mut visit);
+        }
         return Ok(());
     }
-    POOL.install(|| {
+    PIECE_POOL.install(|| {
         let mut buffers = vec![Vec::new(); WAVE];
         for wave_start in range.clone().step_by(PIECE as usize * WAVE) {
             cancel.check()?;

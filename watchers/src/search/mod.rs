@@ -27,11 +27,13 @@ use crate::{
     disk,
     homes::{Homes, Listed},
     repo,
-    work::{Cancel, POOL},
+    work::{Cancel, FILE_POOL},
 };
 
 /// For matching alone, over all cores. Reading transcripts is never cut short.
 const MATCHING_BUDGET: Duration = Duration::from_secs(20);
+/// A look-up of so few, as by an id, does not queue behind a long search.
+const FEW_FILES: usize = 8;
 const FILTER_BYTES: usize = 4096;
 /// A little growth is read again each time, which is cheaper than rewriting a large cache file.
 const RESAVE_BYTES: u64 = 256 << 10;
@@ -87,7 +89,6 @@ impl Search {
         let skip = args.skip.unwrap_or(0) as usize;
         let limit = args.limit.unwrap_or(u64::MAX).min(limits::SEARCH_HITS) as usize;
 
-        let _running = self.running.lock();
         let candidates = self.candidates(args)?;
         let (hits, total) = if query.is_empty() && run.cwd_words.is_empty() && run.title.is_none() {
             // Every candidate is a hit, so only those on the page need reading.
@@ -134,7 +135,10 @@ impl Search {
 impl Run<'_> {
     /// The hits among the candidates, in their order.
     fn hits(&self, candidates: Vec<Listed>, query: &Query) -> io::Result<Vec<SessionSearchHit>> {
-        let pending = &self.search.pending_bytes;
+        if candidates.len() <= FEW_FILES {
+            return candidates.iter().filter_map(|listed| self.hit(listed, query).transpose()).collect();
+        }
+        let (_running, pending) = (self.search.running.lock(), &self.search.pending_bytes);
         pending.store(candidates.iter().map(|it| it.metadata.len()).sum(), Relaxed);
         // Largest first, so that no core is left alone with a big file at the end.
         let mut by_size: Vec<(usize, Listed)> = candidates.into_iter().enumerate().collect();
@@ -148,7 +152,8 @@ impl Run<'_> {
                 hit.map(|hit| Some((*rank, hit?))).transpose()
             },
         );
-        let found: io::Result<Vec<(usize, SessionSearchHit)>> = POOL.install(|| found.flatten().collect());
+        let found: io::Result<Vec<(usize, SessionSearchHit)>> =
+            FILE_POOL.install(|| found.flatten().collect());
         pending.store(0, Relaxed);
         let mut found = found?;
         found.sort_by_key(|(rank, _)| *rank);
