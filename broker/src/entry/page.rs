@@ -10,7 +10,8 @@ use super::{Reply, refuse};
 
 /// Nothing is fetched from, or sent to, any other host.
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
-    connect-src 'self'; frame-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+    font-src 'self'; connect-src 'self'; frame-src 'self'; base-uri 'none'; form-action 'none'; \
+    frame-ancestors 'none'";
 /// A workspace's own HTML runs in here, with no origin and no network.
 const FRAME_POLICY: &str = "sandbox allow-scripts; default-src 'none'; script-src 'unsafe-inline' data:; \
     style-src 'unsafe-inline' data:; img-src data:; font-src data:; base-uri 'none'; form-action 'none'; \
@@ -45,6 +46,8 @@ fn file(name: &str, compress: bool) -> Option<Reply> {
             if name == "frame.html" { FRAME_POLICY } else { PAGE_POLICY },
         )
         .header(header::X_CONTENT_TYPE_OPTIONS, "nosniff")
+        // No policy covers the lookups that a browser makes ahead of time for a page's links.
+        .header(header::X_DNS_PREFETCH_CONTROL, "off")
         .header(header::REFERRER_POLICY, "no-referrer")
         .header(header::CACHE_CONTROL, caching)
         .header(header::VARY, "Accept-Encoding");

@@ -1,0 +1,53 @@
+// From an element to facts about it, and back.
+
+import type { LiveElement } from "../protocol/types";
+import { PICK_LIMITS, type Picked } from "./messages";
+
+export function describe(element: Element): Picked {
+  const clipped = (name: keyof Picked, text: string): string =>
+    text.slice(0, PICK_LIMITS[name]).replace(/\p{Surrogate}/gu, "");
+  return {
+    selector: clipped("selector", selectorOf(element)),
+    element_path: clipped("element_path", pathOf(element)),
+    tag: clipped("tag", element.localName),
+    snippet: clipped("snippet", element.outerHTML),
+    text: clipped("text", element.textContent.replace(/\s+/g, " ").trim()),
+  };
+}
+
+export function find({ element_path, selector }: LiveElement): HTMLElement | undefined {
+  for (const query of [element_path, selector]) {
+    try {
+      const found = query && document.querySelector<HTMLElement>(query);
+      if (found) return found;
+    } catch {
+      // Another client may write paths in a notation of its own.
+    }
+  }
+  return undefined;
+}
+
+/** Exact, for finding the element again. */
+function pathOf(element: Element): string {
+  const parent = element.parentElement;
+  if (!parent) return ":root";
+  return `${pathOf(parent)}>${CSS.escape(element.localName)}:nth-child(${[...parent.children].indexOf(element) + 1})`;
+}
+
+/** Readable, for the agent: it names ancestors only until no other element fits. */
+function selectorOf(element: Element): string {
+  const steps: string[] = [];
+  for (let at: Element | null = element; at; at = at.parentElement) {
+    steps.unshift(stepOf(at));
+    if (document.querySelectorAll(steps.join(" > ")).length === 1) break;
+  }
+  return steps.join(" > ");
+}
+
+function stepOf(element: Element): string {
+  if (element.id) return `#${CSS.escape(element.id)}`;
+  const step = [element.localName, ...[...element.classList].slice(0, 2)].map(CSS.escape).join(".");
+  const siblings = [...(element.parentElement?.children ?? [])];
+  const isAmbiguous = siblings.some((other) => other !== element && other.matches(step));
+  return isAmbiguous ? `${step}:nth-child(${siblings.indexOf(element) + 1})` : step;
+}

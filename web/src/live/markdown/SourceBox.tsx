@@ -1,0 +1,66 @@
+import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
+import { markdownKeymap, markdownLanguage } from "@codemirror/lang-markdown";
+import { HighlightStyle, syntaxHighlighting } from "@codemirror/language";
+import { EditorView, keymap } from "@codemirror/view";
+import { tags } from "@lezer/highlight";
+import type { VNode } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+
+const LOOK = [
+  EditorView.lineWrapping,
+  EditorView.contentAttributes.of({ "aria-label": "Markdown source" }),
+  EditorView.theme({
+    "&.cm-focused": { outline: "none" },
+    ".cm-scroller": { font: "13px/1.6 var(--mono)" },
+    ".cm-content": { padding: "8px 4px", minHeight: "64px", caretColor: "var(--text) !important" },
+  }),
+  syntaxHighlighting(
+    HighlightStyle.define([
+      { tag: [tags.heading, tags.strong], fontWeight: "bold" },
+      { tag: tags.emphasis, fontStyle: "italic" },
+      { tag: [tags.link, tags.monospace], color: "var(--accent)" },
+      { tag: tags.processingInstruction, color: "var(--muted)" },
+    ]),
+  ),
+];
+
+interface Props {
+  initial: string;
+  onChange(text: string): void;
+  onSave(): void;
+  onCancel(): void;
+}
+
+export function SourceBox(props: Props): VNode {
+  const host = useRef<HTMLDivElement>(null);
+  const latest = useRef(props);
+  latest.current = props;
+  useLayoutEffect(() => {
+    const bound = (key: string, action: "onSave" | "onCancel") => ({
+      key,
+      run(): boolean {
+        latest.current[action]();
+        return true;
+      },
+    });
+    const own = [bound("Mod-Enter", "onSave"), bound("Escape", "onCancel")];
+    const view = new EditorView({
+      // In a shadow root CodeMirror adopts its style sheets; elsewhere it needs inline styles allowed.
+      parent: host.current?.attachShadow({ mode: "open" }),
+      doc: latest.current.initial,
+      extensions: [
+        LOOK,
+        markdownLanguage,
+        history(),
+        keymap.of([...own, ...markdownKeymap, ...defaultKeymap, ...historyKeymap]),
+        EditorView.updateListener.of(({ docChanged, state }) => {
+          if (docChanged) latest.current.onChange(state.doc.toString());
+        }),
+      ],
+    });
+    view.dispatch({ selection: { anchor: view.state.doc.length } });
+    view.focus();
+    return () => view.destroy();
+  }, []);
+  return <div class="source-box" ref={host} />;
+}

@@ -1,0 +1,8 @@
+import "./ui/theme.css";
+import "./ui/controls.css";
+import { render } from "preact";
+import { App } from "./shell/App";
+import { signInFromLink } from "./shell/token";
+
+signInFromLink();
+render(<App />, document.body);

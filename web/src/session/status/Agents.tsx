@@ -1,0 +1,79 @@
+// The agent tree. Every node is a link to that agent's transcript.
+
+import { Bot, User } from "lucide-preact";
+import type { VNode } from "preact";
+import type { AgentTreeGroups, AgentTreeNode } from "../../protocol/types";
+import { linkHere, route } from "../../shell/route";
+import { Ago } from "../../ui/time";
+import { Described, Section, WorkState } from "./parts";
+import type { StatusProps } from "./StatusPanel";
+
+export function agentName(node: AgentTreeNode): string {
+  return node.teammate_name ?? node.description ?? node.agent_type ?? node.agent_id;
+}
+
+export function everyAgent({ teammates, agents, workflows }: AgentTreeGroups): AgentTreeNode[] {
+  const members = workflows.flatMap((run) => [
+    ...run.phases.flatMap((phase) => phase.members),
+    ...run.unassigned,
+  ]);
+  const withDescendants = (node: AgentTreeNode): AgentTreeNode[] => [
+    node,
+    ...node.children.flatMap(withDescendants),
+  ];
+  return [...teammates, ...agents, ...members].flatMap(withDescendants);
+}
+
+export function Agents({ status: { agent_tree }, alive }: StatusProps): VNode | null {
+  if (agent_tree.agents.length === 0) return null;
+  return (
+    <Section title="Agents" tally={agent_tree.agents.length}>
+      <Tree nodes={agent_tree.agents} alive={alive} />
+    </Section>
+  );
+}
+
+export function Teammates({ status: { teammates, agent_tree }, alive }: StatusProps): VNode | null {
+  const nodes = agent_tree.teammates;
+  const withoutTranscript = teammates.filter(({ name }) =>
+    nodes.every((node) => node.teammate_name !== name),
+  );
+  if (nodes.length + withoutTranscript.length === 0) return null;
+  return (
+    <Section title="Teammates" tally={nodes.length + withoutTranscript.length}>
+      <Tree nodes={nodes} alive={alive} />
+      {withoutTranscript.map(({ name, agent_type, state }) => (
+        <p key={name} class="item">
+          <User />
+          <Described name={name}>{agent_type}</Described>
+          <WorkState state={state} alive={alive} />
+        </p>
+      ))}
+    </Section>
+  );
+}
+
+export function Tree({ nodes, alive }: { nodes: AgentTreeNode[]; alive: boolean }): VNode {
+  return (
+    <ul class="tree">
+      {nodes.map((node) => (
+        <li key={node.agent_id}>
+          <a
+            class="item"
+            href={linkHere({ agent: node.agent_id, run: node.workflow_id, at: undefined, pane: undefined })}
+            aria-current={route.value.params.agent === node.agent_id ? "page" : undefined}
+            data-stop
+          >
+            {node.kind === "teammate" ? <User /> : <Bot />}
+            <Described name={agentName(node)}>
+              {node.agent_type ?? "agent"}
+              {node.last_activity_at !== undefined && [" · ", <Ago key="ago" at={node.last_activity_at} />]}
+            </Described>
+            <WorkState state={node.state} alive={alive} />
+          </a>
+          {node.children.length > 0 && <Tree nodes={node.children} alive={alive} />}
+        </li>
+      ))}
+    </ul>
+  );
+}

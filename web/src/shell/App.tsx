@@ -1,0 +1,65 @@
+import "./shell.css";
+import { Compass } from "lucide-preact";
+import type { VNode } from "preact";
+import { broker } from "../protocol/connection";
+import { instances, machineName } from "../protocol/mesh";
+import { SearchPage } from "../search/SearchPage";
+import { SessionList } from "../sessions/SessionList";
+import { onDemand } from "../ui/onDemand";
+import { Empty, Loading } from "../ui/states";
+import { notificationsBlocked } from "./attention";
+import { route } from "./route";
+import { Shortcuts } from "./Shortcuts";
+import { SignIn } from "./SignIn";
+import { TopBar } from "./TopBar";
+
+const SessionPage = onDemand(async () => (await import("../session/SessionPage")).SessionPage);
+const LivePage = onDemand(async () => (await import("../live/LivePage")).LivePage);
+
+export function App(): VNode {
+  const state = broker.state.value;
+  if (state === "signed-out" || state === "refused") return <SignIn refused={state === "refused"} />;
+  return (
+    <>
+      <TopBar />
+      <Banners />
+      <main>{broker.hello.value ? <View /> : <Loading what="Connecting" />}</main>
+      <Shortcuts />
+    </>
+  );
+}
+
+function View(): VNode {
+  const { view, subject, params } = route.value;
+  const key = `${subject} ${params.on}`;
+  if (view === "") return <SessionList />;
+  if (view === "search") return <SearchPage />;
+  if (view === "live") return <LivePage key={key} />;
+  if (view === "session" && subject) return <SessionPage key={key} sid={subject} />;
+  return (
+    <Empty icon={Compass} title="There is nothing at this address">
+      <a href="#/">Go to the sessions</a>
+    </Empty>
+  );
+}
+
+function Banners(): VNode {
+  const lost = instances.value.filter((instance) => !instance.reachable);
+  return (
+    <div class="banners" role="status">
+      {broker.state.value === "offline" && (
+        <p>
+          <strong>Offline.</strong> What you see may be out of date. Reconnecting to the broker…
+        </p>
+      )}
+      {lost.map(({ id }) => (
+        <p key={id}>
+          <strong>{machineName(id)} is unreachable.</strong> Its sessions are missing until it returns.
+        </p>
+      ))}
+      {notificationsBlocked.value && (
+        <p>The browser blocks notifications. Allow them in its site settings.</p>
+      )}
+    </div>
+  );
+}

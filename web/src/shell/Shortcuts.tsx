@@ -1,0 +1,64 @@
+import { signal } from "@preact/signals";
+import type { VNode } from "preact";
+import { Dialog } from "../ui/Dialog";
+import { useKeys } from "../ui/keys";
+
+const KEYS: [keys: string[], meaning: string][] = [
+  [["s"], "Sessions"],
+  [["/"], "Search"],
+  [["l"], "Live editor"],
+  [["j", "k"], "Next and previous session, hit or block"],
+  [["Enter"], "Open it, or select the block"],
+  [["a"], "Ask the agent about the block"],
+  [["e"], "Edit the block by hand"],
+  [["←", "→"], "Previous and next variant"],
+  [["d"], "Show or hide the variant's diff"],
+  [["t"], "Tweak a page; then ↑ ↓ and Enter pick an element"],
+  [["Esc"], "Close"],
+  [["?"], "This list"],
+];
+
+const shown = signal(false);
+
+export function showShortcuts(): void {
+  shown.value = true;
+}
+
+function hideShortcuts(): void {
+  shown.value = false;
+}
+
+/** Moves the focus among the elements that a view marks with `data-stop`. */
+function step(by: number): void {
+  const stops = [...document.querySelectorAll<HTMLElement>("[data-stop]")];
+  const here = stops.findIndex((stop) => stop.contains(document.activeElement));
+  stops[here < 0 ? 0 : here + by]?.focus();
+}
+
+export function Shortcuts(): VNode | null {
+  useKeys({
+    s: () => location.assign("#/"),
+    l: () => location.assign("#/live"),
+    "/": () => (document.getElementById("query") ?? { focus: () => location.assign("#/search") }).focus(),
+    j: () => step(1),
+    k: () => step(-1),
+    "?": showShortcuts,
+  });
+  if (!shown.value) return null;
+  return (
+    <Dialog title="Keyboard shortcuts" onClose={hideShortcuts}>
+      <dl class="shortcuts">
+        {KEYS.map(([keys, meaning]) => (
+          <div key={meaning}>
+            <dt>
+              {keys.map((key) => (
+                <kbd key={key}>{key}</kbd>
+              ))}
+            </dt>
+            <dd>{meaning}</dd>
+          </div>
+        ))}
+      </dl>
+    </Dialog>
+  );
+}

@@ -1,0 +1,62 @@
+import { Bell, BellOff, Keyboard, Layers, LogOut, Moon, PenLine, Search, Sun, SunMoon } from "lucide-preact";
+import type { VNode } from "preact";
+import { needy } from "../sessions/roster";
+import { IconButton } from "../ui/buttons";
+import { canNotify, toggleNotifications } from "./attention";
+import { notifications, theme } from "./preferences";
+import { route } from "./route";
+import { showShortcuts } from "./Shortcuts";
+import { signOut } from "./token";
+
+const PLACES = [
+  { name: "Sessions", href: "#/", views: ["", "session"], Icon: Layers },
+  { name: "Search", href: "#/search", views: ["search"], Icon: Search },
+  { name: "Live", href: "#/live", views: ["live"], Icon: PenLine },
+];
+
+export function TopBar(): VNode {
+  const notifying = notifications.value === "on";
+  return (
+    <header class="top-bar">
+      <a class="brand" href="#/" aria-label="ccmsg">
+        <img src="icon.svg" alt="" width={22} height={22} />
+        <span class="wide-only">ccmsg</span>
+      </a>
+      <nav aria-label="Main">
+        {PLACES.map(({ name, href, views, Icon }) => (
+          <a key={name} href={href} aria-current={views.includes(route.value.view) ? "page" : undefined}>
+            <Icon class="wide-only" />
+            {name}
+            {href === "#/" && needy.value.length > 0 && (
+              <span class="count urgent" title="Sessions that need you">
+                {needy.value.length}
+              </span>
+            )}
+          </a>
+        ))}
+      </nav>
+      {canNotify && (
+        <IconButton
+          icon={notifying ? Bell : BellOff}
+          label="Notify me when a session needs me"
+          aria-pressed={notifying}
+          onClick={toggleNotifications}
+        />
+      )}
+      <ThemeButton />
+      <span class="wide-only">
+        <IconButton icon={Keyboard} label="Keyboard shortcuts" onClick={showShortcuts} />
+      </span>
+      <IconButton icon={LogOut} label="Sign out" onClick={signOut} />
+    </header>
+  );
+}
+
+function ThemeButton(): VNode {
+  const [icon, next] =
+    theme.value === "light" ? [Sun, "dark"] : theme.value === "dark" ? [Moon, "system"] : [SunMoon, "light"];
+  function advance(): void {
+    theme.value = next;
+  }
+  return <IconButton icon={icon} label={`Theme: ${theme.value}`} onClick={advance} />;
+}

@@ -1,0 +1,39 @@
+// What stands in for content that is missing, on its way or refused.
+
+import "./states.css";
+import { CircleAlert, LoaderCircle, type LucideIcon } from "lucide-preact";
+import type { ComponentChildren, VNode } from "preact";
+
+export function Empty(props: { icon: LucideIcon; title: string; children?: ComponentChildren }): VNode {
+  return (
+    <div class="empty">
+      <props.icon />
+      <h2>{props.title}</h2>
+      <div class="muted stack">{props.children}</div>
+    </div>
+  );
+}
+
+export function Spinner(): VNode {
+  return <LoaderCircle class="spinner" />;
+}
+
+export function Loading({ what }: { what: string }): VNode {
+  return (
+    <p class="loading" role="status">
+      <Spinner />
+      {what}…
+    </p>
+  );
+}
+
+export function Problem({ error, children }: { error?: Error; children?: ComponentChildren }): VNode | null {
+  if (!error) return null;
+  return (
+    <div class="notice bad" role="alert">
+      <CircleAlert />
+      <span class="grow">{error.message.replace(/^the /, "The ")}</span>
+      {children}
+    </div>
+  );
+}
