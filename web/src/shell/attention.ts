@@ -21,7 +21,8 @@ effect(() => {
   document.title = `${count ? `(${count}) ` : ""}${viewTitle.value && `${viewTitle.value} · `}ccmsg`;
 });
 
-export const canNotify = "Notification" in globalThis;
+/** Android has the class, but lets only a service worker use it. */
+export const canNotify = "Notification" in globalThis && !navigator.userAgent.includes("Android");
 export const notificationsBlocked = signal(false);
 
 export async function toggleNotifications(): Promise<void> {

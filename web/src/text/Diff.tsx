@@ -76,6 +76,6 @@ function counterpart(lines: string[], index: number): string | undefined {
 }
 
 function changedWords(other: string, text: string): ComponentChild {
-  const parts = diffWordsWithSpace(other, text, { maxEditLength: 40 })?.filter((part) => !part.removed);
+  const parts = diffWordsWithSpace(other, text, { maxEditLength: 80 })?.filter((part) => !part.removed);
   return parts?.map((part) => (part.added ? h("mark", null, part.value) : part.value)) ?? text;
 }

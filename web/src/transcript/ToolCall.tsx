@@ -13,6 +13,7 @@ import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import { linkHere } from "../shell/route";
 import { type Hunk, Hunks, hunksOf } from "../text/Diff";
+import { baseName } from "../ui/format";
 import { Spinner } from "../ui/states";
 import type { Call, Result } from "./entries";
 import { Fold, Images, Output } from "./Fold";
@@ -28,7 +29,18 @@ const ICONS: [tools: RegExp, icon: LucideIcon][] = [
   [/^(Task|Todo)/, ListChecks],
 ];
 /** The input that says most about a call is the first of these that it has. */
-const TELLING_INPUTS = ["description", "command", "pattern", "query", "url", "to", "path", "skill", "status"];
+const TELLING_INPUTS = [
+  "subject",
+  "description",
+  "command",
+  "pattern",
+  "query",
+  "url",
+  "to",
+  "path",
+  "skill",
+  "status",
+];
 /** A diff no longer than this is shown without being asked for. */
 const SHORT_DIFF_LINES = 16;
 
@@ -47,8 +59,7 @@ export function ToolCall({
   const signed = (sign: string): number => lines.filter((line) => line.startsWith(sign)).length;
   const path = string(input.file_path) || string(input.notebook_path);
   const gist =
-    path.split("/").slice(-3).join("/") ||
-    ["subject", ...TELLING_INPUTS].map((name) => string(input[name])).find(Boolean);
+    path.split("/").slice(-3).join("/") || TELLING_INPUTS.map((name) => string(input[name])).find(Boolean);
   const summary = (
     <>
       <strong>{tool}</strong>
@@ -68,7 +79,11 @@ export function ToolCall({
       {lines.length > 0 ? <Hunks hunks={hunks} /> : <Input call={call} />}
       {result?.text && (result.failed || lines.length === 0) && <Output text={result.text} />}
       <Images sources={result?.images ?? []} />
-      {path && <a href={linkHere({ file: path })}>Open {path}</a>}
+      {path && (
+        <a href={linkHere({ file: path })} title={path}>
+          Open {baseName(path)}
+        </a>
+      )}
       {result?.agentId && (
         <a href={linkHere({ agent: result.agentId, run: undefined, at: undefined })}>
           Open the agent's transcript

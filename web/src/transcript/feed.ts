@@ -18,6 +18,8 @@ const AGENT_POLL_MS = 1500;
 
 export type Source = Pick<TranscriptReadArgs, "sid" | "agent_id" | "run_id"> & Routing;
 
+type Anchor = Pick<TranscriptReadArgs, "before" | "after">;
+
 export interface View extends Stretch {
   /** The end of the file, which may lie far beyond the window's. */
   size: number;
@@ -93,9 +95,7 @@ export class Feed {
     this.#unfollow?.();
     if (!this.#active) return;
     if (this.#source.agent_id) {
-      const poll = (): void =>
-        void this.#read({ after: this.view.peek()?.size }, (page) => this.#append(page));
-      const timer = setInterval(poll, AGENT_POLL_MS);
+      const timer = setInterval(() => this.#poll(), AGENT_POLL_MS);
       this.#unfollow = () => clearInterval(timer);
       return;
     }
@@ -108,9 +108,14 @@ export class Feed {
     });
   }
 
+  async #poll(): Promise<void> {
+    const page = await this.#page({ after: this.view.peek()?.size });
+    if (page && this.#isSameFile(page.file_id)) this.#append(page);
+  }
+
   #append(frame: TranscriptAppend): void {
     const view = this.view.peek();
-    if (!view || frame.size <= view.end) return;
+    if (!view || frame.size <= view.end || frame.lines.length === 0) return;
     const hasRoom = this.following.peek() || view.rows.filter(isShown).length < WINDOW_ROWS;
     if (frame.start !== view.end || !hasRoom) {
       this.#show(view, view, frame.size);
@@ -120,21 +125,21 @@ export class Feed {
     this.#show(view, (this.following.peek() ? last : first)(grown, WINDOW_ROWS), frame.size);
   }
 
-  async #read(
-    anchor: Pick<TranscriptReadArgs, "before" | "after">,
-    take: (page: TranscriptReadResult, view?: View) => void,
-  ): Promise<void> {
+  async #read(anchor: Anchor, take: (page: TranscriptReadResult, view?: View) => void): Promise<void> {
     if (this.#reading || this.error.peek()) return;
     this.#reading = true;
-    const page = await broker
-      .call("transcript_read", { ...this.#source, ...anchor, max_bytes: PAGE_BYTES })
-      .catch((error: Error) => this.#fail(error));
+    const page = await this.#page(anchor);
     this.#reading = false;
     if (!page) return;
     const view = this.view.peek();
     // The window was dropped during the read, and what is to replace it could not start meanwhile.
     if (!view && (anchor.before !== undefined || anchor.after !== this.#openAt)) this.#open();
     else if (this.#isSameFile(page.file_id)) take(page, view);
+  }
+
+  #page(anchor: Anchor): Promise<TranscriptReadResult | undefined> {
+    const read = broker.call("transcript_read", { ...this.#source, ...anchor, max_bytes: PAGE_BYTES });
+    return read.catch((error: Error) => this.#fail(error));
   }
 
   /** Starts again at the end if it is not. */

@@ -113,7 +113,7 @@ export function TurnCard({
 function Variants({ turn: { preview, variant, isNewest, choose } }: { turn: ShownTurn }): VNode {
   const { variants } = preview;
   function cycle(by: number): void {
-    const next = variants.at((variants.findIndex((it) => it === variant) + by) % variants.length);
+    const next = variant && variants.at((variants.indexOf(variant) + by) % variants.length);
     if (next) choose(next);
   }
   useKeys(isNewest ? { ArrowLeft: () => cycle(-1), ArrowRight: () => cycle(1) } : {});

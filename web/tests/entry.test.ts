@@ -1,0 +1,106 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Bed } from "./support/bed";
+import { blankPage, button, gone, sees, signIn, visit } from "./support/browser";
+import { prompt, reply, title } from "./support/records";
+
+test("the token leaves the address, and a bookmark works in a new tab", async (t) => {
+  const bed = await Bed.start(t);
+  const session = bed.transcript([title("Old work"), prompt("hello there")]);
+  const page = await visit(t, bed);
+  assert.equal(page.url(), `http://${bed.address}/#/`);
+  await sees(page, "No sessions yet");
+
+  const tab = await page.context().newPage();
+  await tab.goto(`http://${bed.address}/#/session/${session.sid}`);
+  await sees(tab, "Old work", "hello there");
+  await button(tab, "Sign out").click();
+  await sees(tab, "Sign in to ccmsg");
+});
+
+test("a wrong token is told from a broker that is away", async (t) => {
+  const bed = await Bed.start(t);
+  const page = await blankPage(t);
+  await page.goto(`http://${bed.address}/#token=0123abcd`);
+  await sees(page, "The broker refused this token");
+  await page.getByLabel("Link or token").fill(`http://${bed.address}/#token=${bed.token}`);
+  await page.keyboard.press("Enter");
+  await sees(page, "No sessions yet");
+
+  await bed.killBroker();
+  await sees(page, "Offline.");
+  await bed.running([title("Started meanwhile")]);
+  await bed.startBroker();
+  await sees(page, "Started meanwhile");
+  await gone(page.getByText("Offline."));
+});
+
+test("the first load is under 150 KB, from this host alone, without the editor", async (t) => {
+  const bed = await Bed.start(t);
+  await bed.running([title("One session")]);
+  const page = await signIn(await blankPage(t), bed);
+  await sees(page, "One session");
+  const loads = await page.evaluate(async () => {
+    await document.fonts.ready;
+    const entries = ["navigation", "resource"].flatMap((type) => performance.getEntriesByType(type));
+    return (entries as PerformanceResourceTiming[]).map(({ name, transferSize }) => ({ name, transferSize }));
+  });
+  const total = loads.reduce((sum, load) => sum + load.transferSize, 0);
+  t.diagnostic(`first load: ${total} bytes`);
+  assert.ok(total > 10_000 && total < 150_000, `${total} bytes`);
+  for (const { name } of loads) {
+    assert.equal(new URL(name).host, bed.address);
+    assert.doesNotMatch(name, /LivePage|SourceBox/);
+  }
+});
+
+test("the page's policy is strict, and the frame's is a sandbox with no network", async (t) => {
+  const bed = await Bed.start(t);
+  const policyOf = async (path: string): Promise<string> =>
+    (await fetch(`http://${bed.address}/${path}`)).headers.get("content-security-policy") ?? "";
+  assert.match(await policyOf(""), /^default-src 'none'/);
+  assert.doesNotMatch(await policyOf(""), /unsafe|\*|https?:/);
+  assert.match(await policyOf("frame.html"), /^sandbox allow-scripts; default-src 'none'/);
+  assert.doesNotMatch(await policyOf("frame.html"), /allow-same-origin|connect-src|\*|https?:/);
+});
+
+test("the theme follows the system until one is chosen", async (t) => {
+  const page = await visit(t, await Bed.start(t), "", { colorScheme: "dark" });
+  const background = (): Promise<string> =>
+    page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  const dark = await background();
+  await button(page, "Theme: system").click();
+  await page.reload();
+  await button(page, "Theme: light").waitFor();
+  assert.notEqual(await background(), dark);
+});
+
+test("at phone width every view fits, and every control has a name", async (t) => {
+  const bed = await Bed.start(t);
+  const long = "unbroken".repeat(40);
+  const { sid } = await bed.running([title(long), prompt(long), reply(`\`\`\`\n${long}\n\`\`\``)], {
+    status: "waiting",
+  });
+  bed.write("site/a.md", `# ${long}\n`);
+  const page = await visit(t, bed, "", { viewport: { width: 360, height: 700 } });
+  const views = {
+    "": ".session-row",
+    [`session/${sid}`]: ".reply",
+    [`session/${sid}?pane=status`]: ".reading",
+    "search?q=unbroken": ".match",
+    live: ".workspace-row",
+    "live/site?path=a.md": ".block",
+  };
+  for (const [place, landmark] of Object.entries(views)) {
+    await page.goto(`http://${bed.address}/#/${place}`);
+    await page.locator(landmark).first().waitFor();
+    const overflows = await page
+      .locator("html, main, .scroller, .editor")
+      .evaluateAll((boxes) => boxes.some((box) => box.scrollWidth > box.clientWidth));
+    assert.equal(overflows, false, place);
+    assert.doesNotMatch(
+      await page.locator("body").ariaSnapshot(),
+      /- (button|link|textbox|searchbox|combobox|checkbox):?$/m,
+    );
+  }
+});

@@ -1,0 +1,149 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Bed } from "./support/bed";
+import { blankPage, button, gone, sees, signIn, visit } from "./support/browser";
+import { apiError, prompt, reply, title, todo } from "./support/records";
+
+test("sessions that need a person come first, from one subscription", async (t) => {
+  const bed = await Bed.start(t);
+  const ending = await bed.running([title("Ending")]);
+  await bed.running([title("Resting")]);
+  const work = [
+    ...todo("1", "First", { status: "completed" }),
+    ...todo("2", "Second"),
+    reply("On it", 42_000),
+  ];
+  await bed.running([title("Working"), ...work], { status: "busy" });
+  await bed.running([title("Broken"), prompt("go"), apiError("API Error: 529 Overloaded")]);
+  const waiting = {
+    status: "waiting",
+    waitingFor: "permission prompt",
+    statusUpdatedAt: Date.now() - 300_000,
+  };
+  await bed.running([title("Asking")], waiting);
+
+  const page = await blankPage(t);
+  const topics: string[] = [];
+  page.on("websocket", (socket) =>
+    socket.on("framesent", ({ payload }) => topics.push(JSON.parse(String(payload)).topic ?? [])),
+  );
+  await signIn(page, bed);
+  await sees(page, "Ending", "2 sessions need you");
+  await ending.crash();
+  await sees(page.getByRole("region", { name: "Recently ended" }), "Ending");
+
+  const row = (name: string) => page.getByRole("listitem").filter({ hasText: name });
+  await sees(row("Asking"), "Waiting: permission prompt", "for 5m");
+  await sees(row("Broken"), "API Error: 529 Overloaded");
+  await sees(row("Working"), "shop", "main", "1/2", "42k tokens", /s ago/);
+  assert.deepEqual(await page.locator(".row-link").allTextContents(), [
+    "Asking",
+    "Broken",
+    "Working",
+    "Resting",
+    "Ending",
+  ]);
+  assert.equal(await page.title(), "(2) ccmsg");
+  assert.deepEqual(topics.flat().sort(), ["instances", "sessions"]);
+
+  await button(page, "Remove from this list").click();
+  await gone(row("Ending"));
+  await page.getByLabel("Filter sessions").fill("rest");
+  await gone(row("Asking"));
+  await sees(page, "Resting");
+});
+
+test("notifications come only on request, once for each need", async (t) => {
+  const bed = await Bed.start(t);
+  const [early, late] = [await bed.running([title("Early")]), await bed.running([title("Late")])];
+  const page = await blankPage(t);
+  await page.addInitScript(`window.shown = [];
+    window.Notification = class {
+      static requestPermission = async () => "granted";
+      constructor(title, { body }) { shown.push(title + ": " + body); }
+    };`);
+  await signIn(page, bed);
+  early.register({ status: "waiting", statusUpdatedAt: 1 });
+  await sees(page, "1 session needs you");
+  await button(page, "Notify me when a session needs me").click();
+  await page.getByRole("button", { pressed: true }).waitFor();
+  late.register({ status: "waiting", waitingFor: "input needed", statusUpdatedAt: 2 });
+  await sees(page, "2 sessions need you");
+  early.register({ status: "busy" });
+  await sees(page, "1 session needs you");
+  assert.deepEqual(await page.evaluate("shown"), ["Late: Waiting: input needed"]);
+});
+
+test("the keyboard alone opens a session, the help and the search", async (t) => {
+  const bed = await Bed.start(t);
+  await bed.running([title("Top")], { status: "waiting" });
+  await bed.running([title("Below"), prompt("the second one")]);
+  const page = await visit(t, bed);
+  await sees(page, "Top", "Below");
+  for (const key of ["j", "j", "Enter"]) await page.keyboard.press(key);
+  await sees(page, "the second one");
+  await page.keyboard.press("?");
+  await sees(page.getByRole("dialog"), "Keyboard shortcuts");
+  await page.keyboard.press("Escape");
+  await gone(page.getByRole("dialog"));
+  await page.keyboard.press("/");
+  await page.locator("#query:focus").waitFor();
+});
+
+test("on a mesh, rows and hits name their machine, and a lost one is reported", async (t) => {
+  const bed = await Bed.start(t);
+  await bed.running([title("Nearby"), prompt("needle")]);
+  const far = "ws://far.invalid:8642";
+  const row = {
+    sid: crypto.randomUUID(),
+    instance: far,
+    state: "waiting",
+    title: "Distant",
+    cwd: "/srv",
+    last_activity_at: 1,
+  };
+  const searches: { to_instance?: string }[] = [];
+  let announce = (_reachable: boolean): void => assert.fail("the page has not subscribed");
+
+  // The real broker answers; the frames of a second one are added on the way.
+  const page = await blankPage(t);
+  await page.routeWebSocket(/ws$/, (socket) => {
+    const server = socket.connectToServer();
+    const send = (topic: string, instance: string, data: object): void =>
+      socket.send(JSON.stringify({ ev: "topic", topic, instance, data }));
+    socket.onMessage((text) => {
+      const request = JSON.parse(String(text));
+      if (request.op === "session_search") searches.push(request);
+      server.send(text);
+    });
+    server.onMessage((text) => {
+      const frame = JSON.parse(String(text));
+      socket.send(JSON.stringify(frame.hits ? { ...frame, unreachable: [far] } : frame));
+      if (!frame.ev || frame.topic !== "sessions") return;
+      announce = (reachable) => {
+        const here = { id: frame.instance, host: "laptop", reachable: true };
+        send("instances", here.id, { instances: [here, { id: far, host: "builder", reachable }] });
+        send("sessions", far, { sessions: reachable ? [row] : [] });
+      };
+    });
+  });
+  await signIn(page, bed);
+  await sees(page, "Nearby");
+  assert.equal(await page.getByLabel("Machine").count(), 0);
+
+  announce(true);
+  await sees(page.getByRole("listitem").first(), "Distant", "builder");
+  await sees(page.getByRole("listitem").last(), "Nearby", "laptop");
+  await page.getByLabel("Machine").selectOption("builder");
+  await gone(page.getByText("Nearby"));
+
+  announce(false);
+  await sees(page, "builder is unreachable");
+  await gone(page.getByText("Distant"));
+  await page.goto(`http://${bed.address}/#/search?q=needle`);
+  await sees(page, "Not searched, because unreachable: builder");
+  await sees(page.getByRole("listitem"), "laptop");
+  await page.getByLabel("Machine").selectOption(far);
+  await page.getByRole("alert").waitFor();
+  assert.equal(searches.at(-1)?.to_instance, far);
+});

@@ -1,0 +1,100 @@
+import assert from "node:assert/strict";
+import { appendFileSync } from "node:fs";
+import { test } from "node:test";
+import { Bed } from "./support/bed";
+import { button, gone, sees, visit } from "./support/browser";
+import { backgroundShell, injected, lines, prompt, reply, todo, tool } from "./support/records";
+
+test("todos, context and background work follow the session, also past its crash", async (t) => {
+  const bed = await Bed.start(t);
+  const todos = [...todo("1", "Lay the pipe"), ...todo("2", "Open the tap", { addBlockedBy: ["1"] })];
+  const session = await bed.running([...todos, ...backgroundShell("Watch the gauge"), reply("ok", 5000)]);
+  const page = await visit(t, bed, `session/${session.sid}`);
+  const section = (name: string) => page.getByRole("region", { name, exact: true });
+  await sees(section("Todos"), "0/2", "Blocked by Lay the pipe");
+  await sees(section("Background"), "Watch the gauge", "running");
+
+  session.append([...tool("TaskUpdate", { taskId: "1", status: "completed" }), reply("more", 77_000)]);
+  await sees(section("Context"), "77,000", "Peak 77k");
+  await page.getByRole("img", { name: "Context tokens over the turns" }).waitFor();
+  await gone(page.getByText("Blocked by"));
+
+  await session.crash();
+  await sees(section("Background"), "unknown");
+  assert.doesNotMatch(await section("Background").innerText(), /running|completed/);
+});
+
+test("teammates, nested agents and workflow members each open their transcript", async (t) => {
+  const bed = await Bed.start(t);
+  const run = "wf_0123abcd-001";
+  const session = await bed.running([
+    prompt("the lead's own words"),
+    ...tool("Agent", { name: "checker" }, "spawned", { status: "teammate_spawned", name: "checker" }),
+    injected('<teammate-message teammate_id="checker">\nAll clear\n</teammate-message>'),
+    ...tool("Workflow", {}, "launched", { taskId: "w1", workflowName: "audit", runId: run }),
+  ]);
+  session.agent("achecker-01", { taskKind: "in_process_teammate", name: "checker" }, [
+    reply("teammate speaking"),
+  ]);
+  session.agent("aparent01", { description: "Survey" }, [reply("parent speaking")]);
+  const child = session.agent("achild001", { description: "Dig", parentAgentId: "aparent01" }, [
+    reply("child speaking"),
+  ]);
+  session.agent(
+    "amember01",
+    { description: "Scan the cart" },
+    [reply("member speaking")],
+    `workflows/${run}`,
+  );
+  const member = { type: "workflow_agent", agentId: "amember01", state: "done", phaseIndex: 1 };
+  const summary = { phases: [{ title: "Inspect" }, { title: "Mend" }], workflowProgress: [member] };
+  bed.write(session.file.replace(".jsonl", `/workflows/${run}.json`), JSON.stringify(summary));
+
+  const page = await visit(t, bed, `session/${session.sid}`);
+  await sees(page, "Teammate checker", "All clear");
+  await sees(page.getByRole("region", { name: "Workflows" }), "audit", "Inspect", "1/1", "Mend");
+  await sees(page.locator(".tree .tree"), "Dig");
+  const voices = { checker: "teammate", Survey: "parent", "Scan the cart": "member", Dig: "child" };
+  for (const [name, voice] of Object.entries(voices)) {
+    await page.getByRole("link", { name }).click();
+    await sees(page, `${voice} speaking`);
+  }
+  appendFileSync(child, lines([reply("and going on")]));
+  await sees(page, "and going on");
+  await page.getByRole("link", { name: "Main conversation" }).click();
+  await sees(page, "the lead's own words");
+});
+
+test("files that the session names open read-only, and others do not", async (t) => {
+  const bed = await Bed.start(t);
+  bed.write("shop/src/cart.ts", "the root's cart");
+  bed.write("shop/app/src/cart.ts", "the app's cart");
+  const [used, unused] = [
+    bed.write("notes/used.txt", "outside but used"),
+    bed.write("notes/unused.txt", "no"),
+  ];
+  const records = [
+    ...tool("Read", { file_path: used }),
+    reply(`See \`src/cart.ts:3\` and [this](${unused}).`),
+  ];
+  const { sid } = bed.transcript(records.map((it) => ({ ...it, cwd: bed.path("shop/app") })));
+  const page = await visit(t, bed, `session/${sid}`);
+  const dialog = page.getByRole("dialog");
+  async function open(name: string, ...texts: string[]): Promise<void> {
+    await page.getByRole("link", { name }).click();
+    await sees(dialog, ...texts);
+    await button(dialog, "Close").click();
+  }
+  await open("src/cart.ts:3", "the app's cart", "read-only");
+  await open("this", "outside the session's folders");
+  await page.locator("summary").click();
+  await open("Open used.txt", "outside but used");
+
+  await page.getByRole("link", { name: "Working folder" }).click();
+  await sees(dialog, "src");
+  await dialog.getByRole("link", { name: "Parent folder" }).click();
+  await sees(dialog, ".git");
+  await dialog.getByRole("link", { name: "src" }).click();
+  await dialog.getByRole("link", { name: "cart.ts" }).click();
+  await sees(dialog, "the root's cart");
+});

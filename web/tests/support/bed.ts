@@ -1,0 +1,155 @@
+// The real binary on a scratch home, and sessions backed by processes that the test started.
+
+import { type ChildProcess, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import {
+  appendFileSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { createInterface } from "node:readline";
+import type { TestContext } from "node:test";
+import { lines } from "./records";
+
+const BINARY = resolve(process.env.CCMSG_BIN ?? "../target/debug/ccmsg");
+
+export class Bed {
+  readonly home = realpathSync(mkdtempSync(join(tmpdir(), "ccmsg-web-")));
+  /** Where the broker listens; the port stays the same across restarts. */
+  address = "127.0.0.1:0";
+  readonly #children: ChildProcess[] = [];
+  #broker?: ChildProcess;
+
+  static async start(t: TestContext): Promise<Bed> {
+    const bed = new Bed();
+    t.after(() => bed.#clear());
+    bed.write("shop/.git/HEAD", "ref: refs/heads/main\n");
+    mkdirSync(bed.path("site"));
+    mkdirSync(bed.path(".claude/sessions"), { recursive: true });
+    await bed.startBroker();
+    return bed;
+  }
+
+  get token(): string {
+    return this.read("state/token").trim();
+  }
+
+  async startBroker(): Promise<void> {
+    const folders = ["--config-home", this.path(".claude"), "--state-dir", this.path("state")];
+    const serve = [
+      "serve",
+      "--json",
+      ...folders,
+      "--listen",
+      this.address,
+      "--workspace",
+      `site=${this.path("site")}`,
+    ];
+    this.#broker = this.spawn(BINARY, serve);
+    this.address = new URL(JSON.parse(await firstLine(this.#broker)).endpoint).host;
+  }
+
+  async killBroker(): Promise<void> {
+    if (this.#broker) await end(this.#broker);
+  }
+
+  /** Nothing of the test's own environment reaches it but `PATH`. */
+  spawn(program: string, args: string[], env: Record<string, string> = {}): ChildProcess {
+    const base = { PATH: process.env.PATH, HOME: this.home };
+    const child = spawn(program, args, { env: { ...base, ...env }, stdio: ["pipe", "pipe", "inherit"] });
+    this.#children.push(child);
+    return child;
+  }
+
+  path(name: string): string {
+    return resolve(this.home, name);
+  }
+
+  read(name: string): string {
+    return readFileSync(this.path(name), "utf8");
+  }
+
+  write(name: string, content: string | Buffer): string {
+    mkdirSync(dirname(this.path(name)), { recursive: true });
+    writeFileSync(this.path(name), content);
+    return this.path(name);
+  }
+
+  /** A session that is over, or not yet registered. */
+  transcript(records: object[], sid: string = randomUUID()): Session {
+    const session = new Session(this, sid);
+    this.write(session.file, "");
+    session.append(records);
+    return session;
+  }
+
+  /** `prelude` is shell code that its process runs first. */
+  async running(records: object[], entry: object = {}, prelude = "", env = {}): Promise<Session> {
+    const session = this.transcript(records);
+    session.process = this.spawn("/bin/sh", ["-c", `${prelude}\necho ready; read line`], env);
+    await firstLine(session.process);
+    session.register({ pid: session.process.pid, ...entry });
+    return session;
+  }
+
+  async #clear(): Promise<void> {
+    await Promise.all(this.#children.map(end));
+    rmSync(this.home, { recursive: true });
+  }
+}
+
+export class Session {
+  readonly sid: string;
+  readonly file: string;
+  process?: ChildProcess;
+  readonly #bed: Bed;
+  #entry: Record<string, unknown>;
+
+  constructor(bed: Bed, sid: string) {
+    this.#bed = bed;
+    this.sid = sid;
+    this.file = bed.path(`.claude/projects/shop/${sid}.jsonl`);
+    this.#entry = { sessionId: sid, cwd: bed.path("shop"), status: "idle" };
+  }
+
+  append(records: object[]): void {
+    appendFileSync(this.file, lines(records.map((record) => ({ cwd: this.#bed.path("shop"), ...record }))));
+  }
+
+  /** Writes its registry entry, with these fields changed. */
+  register(fields: object): void {
+    this.#entry = { startedAt: Date.now(), ...this.#entry, ...fields };
+    this.#bed.write(`.claude/sessions/${this.#entry.pid}.json`, JSON.stringify(this.#entry));
+  }
+
+  /** `folder` lies under `subagents`. */
+  agent(id: string, meta: object, records: object[], folder = ""): string {
+    const base = join(this.file.replace(".jsonl", ""), "subagents", folder, `agent-${id}`);
+    this.#bed.write(`${base}.meta.json`, JSON.stringify(meta));
+    return this.#bed.write(
+      `${base}.jsonl`,
+      lines(records.map((record) => ({ ...record, isSidechain: true }))),
+    );
+  }
+
+  async crash(): Promise<void> {
+    if (this.process) await end(this.process);
+  }
+}
+
+export async function firstLine(child: ChildProcess): Promise<string> {
+  await once(child, "spawn");
+  if (child.stdout) for await (const line of createInterface(child.stdout)) return line;
+  throw new Error(`${child.spawnfile} ended without a word`);
+}
+
+async function end(child: ChildProcess): Promise<void> {
+  if (child.kill("SIGKILL")) await once(child, "exit");
+}

@@ -1,0 +1,70 @@
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { after, type TestContext } from "node:test";
+import { type Browser, type BrowserContextOptions, chromium, type Locator, type Page } from "playwright-core";
+import type { Bed } from "./bed";
+
+const PATIENCE_MS = 20_000;
+const NAMES = ["chromium", "chromium-browser", "google-chrome"];
+
+let browser: Promise<Browser> | undefined;
+after(async () => (await browser)?.close());
+
+function launch(): Promise<Browser> {
+  const folders = (process.env.PATH ?? "").split(delimiter);
+  const executablePath = NAMES.flatMap((name) => folders.map((folder) => join(folder, name))).find(
+    existsSync,
+  );
+  assert.ok(executablePath, "these tests need chromium on PATH");
+  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+}
+
+/** A page in a fresh profile. An uncaught error in it fails the test. */
+export async function blankPage(t: TestContext, options: BrowserContextOptions = {}): Promise<Page> {
+  browser ??= launch();
+  const context = await (await browser).newContext({ viewport: { width: 1280, height: 800 }, ...options });
+  context.setDefaultTimeout(PATIENCE_MS);
+  const errors: Error[] = [];
+  context.on("weberror", (thrown) => errors.push(thrown.error()));
+  t.after(async () => {
+    await context.close();
+    assert.deepEqual(errors, []);
+  });
+  return context.newPage();
+}
+
+/** Follows the link that `ccmsg serve` prints, and then goes to `place`. */
+export async function signIn(page: Page, bed: Bed, place = ""): Promise<Page> {
+  await page.goto(`http://${bed.address}/#token=${bed.token}`);
+  await page.getByRole("searchbox", { name: "Filter sessions" }).waitFor();
+  if (place) await page.goto(`http://${bed.address}/#/${place}`);
+  return page;
+}
+
+export async function visit(
+  t: TestContext,
+  bed: Bed,
+  place = "",
+  options?: BrowserContextOptions,
+): Promise<Page> {
+  return signIn(await blankPage(t, options), bed, place);
+}
+
+export function button(within: Page | Locator, name: string): Locator {
+  return within.getByRole("button", { name, exact: true });
+}
+
+/** Waits until each of the texts is visible. */
+export async function sees(within: Page | Locator, ...texts: (string | RegExp)[]): Promise<void> {
+  for (const text of texts) await within.getByText(text).filter({ visible: true }).first().waitFor();
+}
+
+export function gone(locator: Locator): Promise<void> {
+  return locator.first().waitFor({ state: "detached" });
+}
+
+export async function clipboard(page: Page): Promise<string> {
+  await page.context().grantPermissions(["clipboard-read"]);
+  return page.evaluate(() => navigator.clipboard.readText());
+}
