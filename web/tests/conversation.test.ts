@@ -96,16 +96,16 @@ test("a large transcript opens at its end and pages both ways in a bounded page"
   const bed = await Bed.start(t);
   const session = await bed.running([]);
   const padding = { type: "api-request-blob", text: "é".repeat(1000) };
-  for (let from = 0; from < 30_000; from += 1000) {
-    session.append(numbered(from, from + 1000).flatMap((it) => [it, padding]));
+  for (let from = 0; from < 30_000; from += 500) {
+    session.append(numbered(from, from + 500).flatMap((it) => [it, padding]));
     // These bytes arrive at another length, so offsets inside their page cannot be counted.
-    if (from === 28_000) appendFileSync(session.file, Buffer.from([0xff, 0xfe, 0x0a]));
+    if (from === 29_000) appendFileSync(session.file, Buffer.from([0xff, 0xfe, 0x0a]));
   }
   const page = await visit(t, bed, `session/${session.sid}`);
   await inSight(page, "line 29999");
 
   const scroller = page.getByRole("region", { name: "Conversation" });
-  for (let top = 30_000; top > 28_800; ) {
+  for (let top = 30_000; top > 29_350; ) {
     // Scrolling and looking are one step, so that no page can arrive between them.
     const shown = await scroller.evaluate((box) => {
       box.scrollTop = 0;
@@ -132,14 +132,14 @@ test("a large transcript opens at its end and pages both ways in a bounded page"
 
 test("new lines do not move a reader who has scrolled up", async (t) => {
   const bed = await Bed.start(t);
-  const session = await bed.running(numbered(0, 40));
+  const session = await bed.running(numbered(20, 40));
   const page = await visit(t, bed, `session/${session.sid}`);
   await inSight(page, "line 39");
   await page.getByRole("region", { name: "Conversation" }).press("Home");
-  await inSight(page, "line 0");
+  await inSight(page, "line 20");
   session.append(numbered(40, 60));
   await sees(page, "line 59");
-  await inSight(page, "line 0");
+  await inSight(page, "line 20");
 });
 
 test("a record of megabytes is clipped, and paging gets past it", async (t) => {

@@ -14,6 +14,8 @@ test("the token leaves the address, and a bookmark works in a new tab", async (t
   const tab = await page.context().newPage();
   await tab.goto(`http://${bed.address}/#/session/${session.sid}`);
   await sees(tab, "Old work", "hello there");
+  await tab.goto(`http://${bed.address}/#/session/${crypto.randomUUID()}`);
+  await sees(tab, "There is no such session");
   await button(tab, "Sign out").click();
   await sees(tab, "Sign in to ccmsg");
 });

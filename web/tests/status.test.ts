@@ -19,6 +19,10 @@ test("todos, context and background work follow the session, also past its crash
   await page.getByRole("img", { name: "Context tokens over the turns" }).waitFor();
   await gone(page.getByText("Blocked by"));
 
+  session.append([...Array(12).keys()].flatMap((id) => todo(`${id + 3}`, "Filler", { status: "completed" })));
+  await button(page, "Show 13 completed").click();
+  await sees(section("Todos"), "Lay the pipe");
+
   await session.crash();
   await sees(section("Background"), "unknown");
   assert.doesNotMatch(await section("Background").innerText(), /running|completed/);

@@ -33,7 +33,7 @@ export function Presence({
           <Command text="claude mcp add --scope user ccmsg -- ccmsg mcp" label="Copy the setup command" />
           <p>2. In this workspace's folder, ask Claude to attach:</p>
           <Command
-            text={`${dir ? `cd ${quoted(dir)} && ` : ""}claude "Attach to ccmsg live"`}
+            text={`${dir ? `cd ${quoted(dir)} && ` : ""}claude "Attach to ccmsg live" --allowedTools mcp__ccmsg`}
             label="Copy the start command"
           />
           <p class={live.attached ? "notice good" : "muted"}>

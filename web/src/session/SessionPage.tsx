@@ -1,7 +1,7 @@
 import "./session.css";
-import { ArrowLeft, Bot, GitFork } from "lucide-preact";
+import { ArrowLeft, Bot, GitFork, SearchX } from "lucide-preact";
 import type { VNode } from "preact";
-import { broker } from "../protocol/connection";
+import { broker, Failure } from "../protocol/connection";
 import { useAction, useLoad, useTopic } from "../protocol/hooks";
 import type { ForkOrigin } from "../protocol/types";
 import { Need, Place, StateBadge } from "../sessions/parts";
@@ -12,7 +12,7 @@ import { MarkdownSurroundings, type Surroundings } from "../text/Markdown";
 import { Conversation } from "../transcript/Conversation";
 import { offsetOf } from "../transcript/feed";
 import { Button } from "../ui/buttons";
-import { Problem } from "../ui/states";
+import { Empty, Problem } from "../ui/states";
 import { Actions } from "./actions/Actions";
 import { FileViewer } from "./FileViewer";
 import { type Session, useSession } from "./session";
@@ -30,6 +30,15 @@ export function SessionPage({ sid }: { sid: string }): VNode {
   const node = status.value && everyAgent(status.value.agent_tree).find(({ agent_id }) => agent_id === agent);
   const working = agent ? ["running", "active"].includes(node?.state ?? "") : row?.state !== "idle";
   useTitle(titleOf(about));
+
+  if (!status.value && status.error instanceof Failure && status.error.code === "session_not_found") {
+    return (
+      <Empty icon={SearchX} title="There is no such session">
+        <p>Its transcript was removed, or is in a config home that this broker does not serve.</p>
+        <a href="#/">Go to the sessions</a>
+      </Empty>
+    );
+  }
 
   return (
     <div class={`session ${pane === "status" ? "shows-status" : ""}`}>

@@ -35,11 +35,17 @@ function step(by: number): void {
   stops[here < 0 ? 0 : here + by]?.focus();
 }
 
+function search(): void {
+  const query = document.getElementById("query");
+  if (query) query.focus();
+  else location.assign("#/search");
+}
+
 export function Shortcuts(): VNode | null {
   useKeys({
     s: () => location.assign("#/"),
     l: () => location.assign("#/live"),
-    "/": () => (document.getElementById("query") ?? { focus: () => location.assign("#/search") }).focus(),
+    "/": search,
     j: () => step(1),
     k: () => step(-1),
     "?": showShortcuts,

@@ -40,6 +40,7 @@ const TELLING_INPUTS = [
   "path",
   "skill",
   "status",
+  "task_id",
 ];
 /** A diff no longer than this is shown without being asked for. */
 const SHORT_DIFF_LINES = 16;
@@ -96,7 +97,11 @@ export function ToolCall({
 function Input({ call: { input } }: { call: Call }): VNode {
   const command = string(input.command);
   if (command) return <Output text={command} language="bash" />;
-  return <Output text={JSON.stringify(input, null, 2)} language="json" />;
+  // Prompts, plans and scripts are far easier to read without JSON's escapes.
+  const named = Object.entries(input).map(
+    ([name, value]) => `${name}: ${string(value) || JSON.stringify(value, null, 2)}`,
+  );
+  return <Output text={named.join("\n") || "No input"} />;
 }
 
 /** An edit as the call asked for it, for when no result says how it was applied. */

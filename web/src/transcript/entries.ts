@@ -71,7 +71,7 @@ function resultOf(block: Fields, outcome: Fields): Result {
   return {
     kind: "result",
     callId: string(block.tool_use_id),
-    failed: block.is_error === true,
+    failed: block.is_error === true || outcome.success === false,
     text: textOf(content),
     images: imagesOf(content),
     hunks: list(outcome.structuredPatch)

@@ -10,8 +10,8 @@ import { parseFields } from "./json";
 import { first, isShown, join, last, parse, type Stretch } from "./stretch";
 
 const WINDOW_ROWS = 240;
-const STEP_ROWS = 40;
-const PAGE_BYTES = 512 << 10;
+const STEP_ROWS = 24;
+const PAGE_BYTES = 128 << 10;
 const SCAN_BYTES = 4 << 20;
 /** An agent's transcript has no topic. */
 const AGENT_POLL_MS = 1500;

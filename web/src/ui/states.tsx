@@ -32,7 +32,9 @@ export function Problem({ error, children }: { error?: Error; children?: Compone
   return (
     <div class="notice bad" role="alert">
       <CircleAlert />
-      <span class="grow">{error.message.replace(/^the /, "The ")}</span>
+      <span class="grow">
+        {error.message.replace(/^(the|no|this|an?) /, (word) => word.charAt(0).toUpperCase() + word.slice(1))}
+      </span>
       {children}
     </div>
   );

@@ -33,7 +33,11 @@ export function Background({ status: { background }, alive }: StatusProps): VNod
           );
         })}
       </ul>
-      {!all && background.length > FIRST_TASKS && <Button onClick={() => setAll(true)}>Show all</Button>}
+      {!all && background.length > FIRST_TASKS && (
+        <Button tone="quiet" onClick={() => setAll(true)}>
+          Show all
+        </Button>
+      )}
     </Section>
   );
 }

@@ -51,7 +51,7 @@ export function ContextPlot({ target, context }: { target: Target; context?: Ses
             onPointerLeave={() => setPointedAt(-1)}
           >
             <polygon points={`0,${HEIGHT} ${line} ${WIDTH},${HEIGHT}`} />
-            <polyline points={line} />
+            <polyline points={line} stroke-width={readings.length > WIDTH ? 0.4 : 1.5} />
             {pointed && <line x1={x(pointedAt)} x2={x(pointedAt)} y1={0} y2={HEIGHT} />}
           </svg>
           <p class="axis muted small">
