@@ -145,11 +145,12 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(4096)
 }
 
-/// Removes what was kept for transcripts that are gone.
+/// Removes what was kept for transcripts that are gone, and for searches that are over.
 async fn tidy(broker: &Arc<Broker>) {
     tokio::time::sleep(TIDY_FIRST_AFTER).await;
     loop {
         let tidied = blocking(broker, |broker, _| {
+            broker.search.release_memory();
             let existing = broker.homes.transcripts()?;
             Ok(broker.cache.prune(&existing).and(broker.transcripts.prune(&existing))?)
         });

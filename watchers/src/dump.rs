@@ -42,7 +42,7 @@ pub fn write(
 
     let (mut fold, mut places) = (Fold::default(), [None, None]);
     let uuid_bounds = [("since_uuid", &args.since_uuid), ("until_uuid", &args.until_uuid)];
-    scan(&file, whole.clone(), cancel, |record| {
+    scan(&file, whole.clone(), cancel, &mut |record: &Record<'_>| {
         fold.apply(record);
         for (place, (_, uuid)) in places.iter_mut().zip(uuid_bounds) {
             *place = place.or(uuid.as_ref().filter(|uuid| record.uuid.is(uuid)).map(|_| record.offset));
@@ -63,7 +63,7 @@ pub fn write(
     out.write_all(header(&fold, args).as_bytes())?;
     let mut body = Body { args, out, entries: 0, spawns: HashSet::new() };
     let (mut seen, mut written) = (Seen::default(), Ok(()));
-    scan(&file, whole, cancel, |record| {
+    scan(&file, whole, cancel, &mut |record: &Record<'_>| {
         let in_time =
             || times.as_ref().is_none_or(|times| record.time().is_some_and(|at| times.contains(&at)));
         if written.is_ok() && !record.sidechain && seen.is_new(record.uuid) {

@@ -20,7 +20,7 @@ use tokio::sync::oneshot;
 use crate::connection::{Flush, Frame, Outbox};
 
 /// About how much of the log one frame carries.
-pub(crate) const CHUNK_BYTES: u64 = 128 << 10;
+pub(crate) const CHUNK_BYTES: u64 = 256 << 10;
 /// Frames kept while anyone lags, so that those who lag together still share them.
 const RECENT_BYTES: usize = 16 << 20;
 /// Up to so many parked subscribers are written to on the spot, which is the quickest way for each.

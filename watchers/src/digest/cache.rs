@@ -17,12 +17,12 @@ use super::{Digest, Reading};
 use crate::{disk, homes::Listed};
 
 /// A digest worth keeping. Its bulk travels as raw bytes beside the serialised rest.
-pub(crate) trait Cached: Digest + Serialize + DeserializeOwned {
+pub(crate) trait Cached: Digest + Default + Serialize + DeserializeOwned {
     /// The file extension. Its number rises whenever the layout or the rules of reading change.
     const FORMAT: &'static str;
 
     fn bulk(&mut self) -> [&[u8]; 2];
-    fn restore(&mut self, bulk: [&[u8]; 2]);
+    fn restore(&mut self, first: Vec<u8>, second: &[u8]);
 }
 
 /// A private folder of digests, one file for each transcript and format.
@@ -36,7 +36,7 @@ impl Cache {
 
     /// What is stored for a transcript, or a reading that has not begun.
     pub(crate) fn load<D: Cached>(&self, transcript: &Path) -> Reading<D> {
-        fs::read(self.path::<D>(transcript)).ok().and_then(|bytes| decode(&bytes)).unwrap_or_default()
+        fs::read(self.path::<D>(transcript)).ok().and_then(decode).unwrap_or_default()
     }
 
     /// Stores a reading once it is `worth` bytes ahead of what is stored. Failure only costs speed.
@@ -55,7 +55,9 @@ impl Cache {
     pub fn prune(&self, existing: &[Listed]) -> io::Result<()> {
         let kept: HashSet<String> = existing.iter().map(|listed| stem(&listed.path)).collect();
         for path in disk::list(&self.0)? {
-            if !kept.contains(disk::name(&path).split('.').next().unwrap_or_default()) {
+            let (stem, _) = disk::name(&path).split_once('.').unwrap_or_default();
+            let is_ours = stem.len() == 16 && u64::from_str_radix(stem, 16).is_ok();
+            if is_ours && !kept.contains(stem) {
                 disk::if_present(fs::remove_file(path))?;
             }
         }
@@ -66,21 +68,21 @@ impl Cache {
         self.0.join(format!("{}.{}", stem(transcript), D::FORMAT))
     }
 
-    /// Three parts, each after its length, then a checksum. That makes syncing needless.
+    /// The bulk and the head, then the bulk's two lengths and a checksum. That makes syncing needless.
     fn write<D: Cached>(&self, transcript: &Path, reading: &mut Reading<D>) -> io::Result<()> {
         let head = serde_json::to_vec(&(env!("CARGO_PKG_VERSION"), reading.upto, &reading.digest))?;
         let [first, second] = reading.digest.bulk();
-        let mut bytes = Vec::with_capacity(head.len() + first.len() + second.len() + 28);
-        for part in [&head, first, second] {
-            bytes.extend((part.len() as u64).to_le_bytes());
-            bytes.extend(part);
-        }
-        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        let lengths = [first, second].map(|part| (part.len() as u64).to_le_bytes());
+        let mut rest = [second, &head, lengths.as_flattened()].concat();
+        let mut checksum = crc32fast::Hasher::new();
+        [first, &rest].iter().for_each(|part| checksum.update(part));
+        rest.extend(checksum.finalize().to_le_bytes());
 
         DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
         let mut file =
             tempfile::Builder::new().prefix(&format!("{}.", stem(transcript))).tempfile_in(&self.0)?;
-        file.write_all(&bytes)?;
+        file.write_all(first)?;
+        file.write_all(&rest)?;
         file.persist(self.path::<D>(transcript))?;
         Ok(())
     }
@@ -90,15 +92,18 @@ fn stem(transcript: &Path) -> String {
     format!("{:016x}", xxh3_64(transcript.as_os_str().as_bytes()))
 }
 
-fn decode<D: Cached>(bytes: &[u8]) -> Option<Reading<D>> {
-    let (mut rest, checksum) = bytes.split_last_chunk()?;
+fn decode<D: Cached>(mut bytes: Vec<u8>) -> Option<Reading<D>> {
+    let (rest, checksum) = bytes.split_last_chunk()?;
     (crc32fast::hash(rest) == u32::from_le_bytes(*checksum)).then_some(())?;
-    let mut part = || {
-        let (len, after) = rest.split_first_chunk()?;
-        rest = after;
-        rest.split_off(..u64::from_le_bytes(*len) as usize)
-    };
-    let (version, upto, mut digest): (&str, _, D) = serde_json::from_slice(part()?).ok()?;
-    digest.restore([part()?, part()?]);
-    (version == env!("CARGO_PKG_VERSION")).then_some(Reading { digest, upto, unsaved: 0 })
+    let (rest, second_len) = rest.split_last_chunk()?;
+    let first_len = u64::from_le_bytes(*rest.last_chunk()?) as usize;
+    let (second, head) =
+        rest.get(first_len..rest.len() - 8)?.split_at_checked(u64::from_le_bytes(*second_len) as usize)?;
+    let (version, upto, mut digest): (&str, _, D) = serde_json::from_slice(head).ok()?;
+    (version == env!("CARGO_PKG_VERSION")).then_some(())?;
+    // The first part is nearly all of the file, so it keeps the buffer.
+    let second = second.to_vec();
+    bytes.truncate(first_len);
+    digest.restore(bytes, &second);
+    Some(Reading { digest, upto, unsaved: 0 })
 }

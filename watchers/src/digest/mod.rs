@@ -14,7 +14,7 @@ pub(crate) use seen::Seen;
 
 use crate::{
     disk::Stamp,
-    record::{Record, scan},
+    record::{Record, Skip, scan},
     transcript::fingerprint::{Change, Fingerprint},
     work::Cancel,
 };
@@ -24,8 +24,19 @@ const TRUNCATIONS_RIDDEN_OUT: usize = 16;
 
 /// State that records are applied to in file order. It does no IO, so that reading a file in
 /// pieces gives the same value as reading it whole.
-pub trait Digest: Default + Send {
+pub trait Digest: Send {
     fn apply(&mut self, record: &Record<'_>);
+
+    /// The records that could no longer change it.
+    fn skips(&self) -> Skip {
+        Skip::Nothing
+    }
+}
+
+impl<F: FnMut(&Record<'_>) + Send> Digest for F {
+    fn apply(&mut self, record: &Record<'_>) {
+        self(record);
+    }
 }
 
 /// A digest, and how far into which file it has read.
@@ -37,7 +48,7 @@ pub(crate) struct Reading<D> {
     unsaved: u64,
 }
 
-impl<D: Digest> Reading<D> {
+impl<D: Digest + Default> Reading<D> {
     /// Reads what was appended, or starts again if the file is no longer the one that was read.
     pub(crate) fn catch_up(&mut self, file: &File, metadata: &Metadata, cancel: &Cancel) -> io::Result<()> {
         self.catch_up_within(file, metadata, u64::MAX, cancel).map(drop)
@@ -76,7 +87,7 @@ impl<D: Digest> Reading<D> {
         let start = if fresh { now.end.saturating_sub(window) } else { self.upto.end };
         // Taken out, so that a failure part way leaves nothing half read.
         let Self { mut digest, unsaved, .. } = std::mem::take(self);
-        scan(file, start..now.end, cancel, |record| digest.apply(record))?;
+        scan(file, start..now.end, cancel, &mut digest)?;
         *self = Self { digest, upto: now, unsaved: unsaved + now.end - start };
         Ok(fresh.then_some(start > 0))
     }

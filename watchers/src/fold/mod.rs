@@ -18,7 +18,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
     digest::{Cached, Digest, Seen},
-    record::{Block, Json, Kind, Notification, Outcome, Record},
+    record::{Block, Json, Kind, Notification, Outcome, Record, Skip},
 };
 
 /// All that a session's own transcript says of its state.
@@ -68,6 +68,9 @@ enum Input {
 }
 
 impl Digest for Fold {
+    fn skips(&self) -> Skip {
+        if self.cwd.is_some() { Skip::UnknownTypes } else { Skip::Nothing }
+    }
     fn apply(&mut self, record: &Record<'_>) {
         if self.cwd.is_none() {
             self.cwd = record.cwd.string();
@@ -95,8 +98,8 @@ impl Cached for Fold {
         [self.seen.as_bytes(), &[]]
     }
 
-    fn restore(&mut self, [seen, _]: [&[u8]; 2]) {
-        self.seen = Seen::from_bytes(seen);
+    fn restore(&mut self, seen: Vec<u8>, _: &[u8]) {
+        self.seen = Seen::from_bytes(&seen);
     }
 }
 

@@ -126,7 +126,7 @@ impl<'a> Record<'a> {
     /// A notification at the moment that it was queued, which is when the work ended.
     pub(crate) fn queued_notification(&self) -> Option<Notification> {
         (self.kind == Kind::QueueOperation && self.operation.is("enqueue")).then_some(())?;
-        Notification::parse(&joined_text(&self.blocks, |_| true)?)
+        Notification::parse(&joined_text(&blocks_of(self.queued), |_| true)?)
     }
 
     /// A notification as it was handed to the model.

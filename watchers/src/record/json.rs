@@ -43,7 +43,7 @@ impl<'a> Json<'a> {
     /// A string, with U+FFFD for whatever is not Unicode.
     pub fn text(self) -> Option<Cow<'a, str>> {
         let inner = self.0.strip_prefix(b"\"")?.strip_suffix(b"\"")?;
-        Some(match (memchr::memchr(b'\\', inner), str::from_utf8(inner)) {
+        Some(match (memchr::memchr(b'\\', inner), simdutf8::basic::from_utf8(inner)) {
             (None, Ok(text)) => Cow::Borrowed(text),
             (_, Ok(text)) => Cow::Owned(unescape(text)),
             (_, Err(_)) => Cow::Owned(unescape(&String::from_utf8_lossy(inner))),
@@ -56,15 +56,25 @@ impl<'a> Json<'a> {
 
     /// As [`Json::string`], allocating only if the slot holds something else.
     pub(crate) fn store_in(self, slot: &mut Option<String>) {
-        let text = self.text();
-        if slot.as_deref() != text.as_deref() {
-            *slot = text.map(Cow::into_owned);
+        if !slot.as_deref().is_some_and(|held| self.is(held)) {
+            *slot = self.string();
         }
     }
 
     /// Whether this is exactly that string.
     pub fn is(self, word: &str) -> bool {
-        self.text().is_some_and(|text| text == word)
+        self.0.starts_with(b"\"") && *self.word() == *word.as_bytes()
+    }
+
+    /// A short string's bytes, for comparing with a word that is known. Empty for any other value.
+    #[inline]
+    pub(super) fn word(self) -> Cow<'a, [u8]> {
+        match self.0 {
+            [b'"', inner @ .., b'"'] if !inner.iter().fold(false, |any, byte| any | (*byte == b'\\')) => {
+                Cow::Borrowed(inner)
+            }
+            _ => Cow::Owned(self.string().unwrap_or_default().into_bytes()),
+        }
     }
 
     /// A string, or the spelling of a number, as ids come both ways.
@@ -75,8 +85,10 @@ impl<'a> Json<'a> {
     /// A number that is not negative, rounded down.
     pub fn number(self) -> Option<u64> {
         self.0.first().filter(|first| first.is_ascii_digit())?;
-        let digits = str::from_utf8(self.0).ok()?;
-        digits.parse().ok().or_else(|| Some(digits.parse::<f64>().ok()? as u64))
+        let whole = self.0.iter().try_fold(0u64, |sum, digit| {
+            sum.checked_mul(10)?.checked_add(char::from(*digit).to_digit(10)?.into())
+        });
+        whole.or_else(|| Some(str::from_utf8(self.0).ok()?.parse::<f64>().ok()? as u64))
     }
 
     pub fn is_true(self) -> bool {
@@ -156,19 +168,17 @@ impl<'a> Cursor<'a> {
     }
 
     /// Skips one value of any kind.
-    #[inline]
+    #[inline(always)]
     pub(super) fn value(&mut self) -> Option<Json<'a>> {
         let len = match self.peek()? {
             b'"' => string_len(self.0)?.0,
             b'{' | b'[' => container_len(self.0)?,
-            _ => {
-                self.0.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte)).count()
-            }
+            _ => scalar_len(self.0),
         };
         (len > 0).then(|| self.take(len))
     }
 
-    #[inline]
+    #[inline(always)]
     fn string(&mut self) -> Option<(Json<'a>, bool)> {
         self.peek().filter(|first| *first == b'"')?;
         let (len, escaped) = string_len(self.0)?;
@@ -197,22 +207,38 @@ impl<'a> Cursor<'a> {
     }
 }
 
+fn scalar_len(bytes: &[u8]) -> usize {
+    bytes
+        .iter()
+        .position(|byte| !matches!(byte, b'0'..=b'9' | b'a'..=b'z' | b'E' | b'+' | b'-' | b'.'))
+        .unwrap_or(bytes.len())
+}
+
 /// The length of the string that `bytes` opens with, and whether it may hold an escape.
-#[inline]
+#[inline(always)]
 fn string_len(bytes: &[u8]) -> Option<(usize, bool)> {
     // Keys and most values are short and plain.
-    if let Some(block) = bytes[1..].first_chunk::<32>() {
-        let (quotes, backslashes) = (positions(block, b'"'), positions(block, b'\\'));
-        if quotes.trailing_zeros() < backslashes.trailing_zeros() {
-            return Some((quotes.trailing_zeros() as usize + 2, false));
+    for (index, lane) in bytes[1..].as_chunks::<16>().0.iter().take(3).enumerate() {
+        let stops = positions(lane, b'"') | positions(lane, b'\\');
+        if stops != 0 {
+            let at = stops.trailing_zeros() as usize;
+            if lane[at % 16] == b'"' {
+                return Some((index * 16 + at + 2, false));
+            }
+            break;
         }
     }
+    long_string_len(bytes).map(|len| (len, true))
+}
+
+#[inline(never)]
+fn long_string_len(bytes: &[u8]) -> Option<usize> {
     let mut escapes = Escapes::default();
     let end = find_in_blocks(&bytes[1..], |block| {
         let quotes = escapes.real_quotes(block);
         (quotes != 0).then(|| quotes.trailing_zeros())
     })?;
-    Some((end + 2, true))
+    Some(end + 2)
 }
 
 /// The length of the array or object that `bytes` opens with. Only its brackets are checked.

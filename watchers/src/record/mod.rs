@@ -15,7 +15,12 @@ pub(crate) use scan::scan;
 pub struct Record<'a> {
     /// Where the line begins in its file.
     pub offset: u64,
+    /// Of two fields of one name the first counts, so that stopping early changes nothing.
+    has_type: bool,
+    has_content: bool,
+    skip: Skip,
     pub kind: Kind,
+
     pub uuid: Json<'a>,
     timestamp: Json<'a>,
     pub cwd: Json<'a>,
@@ -29,17 +34,32 @@ pub struct Record<'a> {
     origin: Json<'a>,
     prompt_source: Json<'a>,
     operation: Json<'a>,
+    /// What a queue operation carries.
+    queued: Json<'a>,
     pub(crate) title: Json<'a>,
     pub(crate) message_id: Json<'a>,
     pub(crate) model: Json<'a>,
     pub(crate) effort: Json<'a>,
     /// All that a reply had to read; zero where there is no reading.
     pub(crate) tokens: u64,
-    pub(crate) blocks: Vec<Block<'a>>,
+    pub(crate) blocks: Blocks<'a>,
     pub(crate) outcome: Outcome<'a>,
     pub(crate) attachment: Json<'a>,
     /// On a record that a fork copied, the session that it came from.
     pub(crate) copied_from: Json<'a>,
+}
+
+/// Records that a reader has no use for. Such a line is dropped as soon as its own fields show what
+/// it is, which gives the same answer as reading it all and then ignoring it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Skip {
+    #[default]
+    Nothing,
+    UnknownTypes,
+    /// And user records that hold a tool's result.
+    ToolResults,
+    /// And replies with no text, where a later reply is read anyway.
+    SilentReplies,
 }
 
 /// The record types that mean something here.
@@ -55,6 +75,9 @@ pub enum Kind {
     #[default]
     Other,
 }
+
+/// Nearly every record has one block.
+type Blocks<'a> = smallvec::SmallVec<[Block<'a>; 1]>;
 
 /// A block of content. Content that is a plain string is one `Text`.
 #[derive(Debug)]
@@ -77,7 +100,12 @@ pub(crate) struct Outcome<'a> {
 impl<'a> Record<'a> {
     /// `None` for a line that is not one whole JSON value.
     pub fn parse(line: &'a [u8]) -> Option<Self> {
-        let mut record = Self::default();
+        Self::parse_unless(line, Skip::Nothing)
+    }
+
+    /// As [`Record::parse`], and it may also be `None` for a record of a skipped kind.
+    pub fn parse_unless(line: &'a [u8], skip: Skip) -> Option<Self> {
+        let mut record = Self { skip, ..Self::default() };
         let mut cursor = Cursor::at_start(line);
         cursor.fields(|key, cursor| record.read_field(key, cursor))?;
         cursor.is_finished().then_some(record)
@@ -101,12 +129,15 @@ impl<'a> Record<'a> {
         match key {
             b"message" => return cursor.fields(|key, cursor| self.read_message_field(key, cursor)).map(drop),
             b"toolUseResult" => return read_outcome(cursor).map(|outcome| self.outcome = outcome),
-            b"content" => return read_content(cursor, &mut self.blocks),
+
             _ => {}
         }
         let value = cursor.value()?;
         match key {
-            b"type" => self.kind = Kind::named(&value.text().unwrap_or_default()),
+            b"type" if !self.has_type => {
+                (self.kind, self.has_type) = (Kind::named(&value.word()), true);
+                return (self.kind != Kind::Other || self.skip == Skip::Nothing).then_some(());
+            }
             b"uuid" => self.uuid = value,
             b"timestamp" => self.timestamp = value,
             b"cwd" => self.cwd = value,
@@ -117,6 +148,7 @@ impl<'a> Record<'a> {
             b"subtype" => self.subtype = value,
             b"origin" => self.origin = value,
             b"promptSource" => self.prompt_source = value,
+            b"content" => self.queued = value,
             b"operation" => self.operation = value,
             b"customTitle" | b"aiTitle" => self.title = value,
             b"effort" => self.effort = value,
@@ -131,7 +163,18 @@ impl<'a> Record<'a> {
 
     fn read_message_field(&mut self, key: &[u8], cursor: &mut Cursor<'a>) -> Option<()> {
         match key {
-            b"content" => read_content(cursor, &mut self.blocks)?,
+            b"content" if !self.has_content => {
+                self.has_content = true;
+                read_content(
+                    cursor,
+                    &mut self.blocks,
+                    self.kind != Kind::User || self.skip < Skip::ToolResults,
+                )?;
+                let is_silent = !self.blocks.iter().any(|block| matches!(block, Block::Text(_)));
+                if is_silent && self.kind == Kind::Assistant && self.skip == Skip::SilentReplies {
+                    return None;
+                }
+            }
             b"usage" => self.tokens = read_usage(cursor, true)?.1,
             b"model" => self.model = cursor.value()?,
             b"id" => self.message_id = cursor.value()?,
@@ -142,35 +185,38 @@ impl<'a> Record<'a> {
 }
 
 impl Kind {
-    fn named(name: &str) -> Self {
+    fn named(name: &[u8]) -> Self {
         match name {
-            "user" => Self::User,
-            "assistant" => Self::Assistant,
-            "attachment" => Self::Attachment,
-            "system" => Self::System,
-            "queue-operation" => Self::QueueOperation,
-            "custom-title" => Self::CustomTitle,
-            "ai-title" => Self::MadeUpTitle,
+            b"user" => Self::User,
+            b"assistant" => Self::Assistant,
+            b"attachment" => Self::Attachment,
+            b"system" => Self::System,
+            b"queue-operation" => Self::QueueOperation,
+            b"custom-title" => Self::CustomTitle,
+            b"ai-title" => Self::MadeUpTitle,
             _ => Self::Other,
         }
     }
 }
 
 /// The blocks of content that was passed over on the first reading.
-pub(crate) fn blocks_of(content: Json<'_>) -> Vec<Block<'_>> {
-    let mut blocks = Vec::new();
-    read_content(&mut Cursor::at_start(content.raw()), &mut blocks);
+pub(crate) fn blocks_of(content: Json<'_>) -> Blocks<'_> {
+    let mut blocks = Blocks::new();
+    read_content(&mut Cursor::at_start(content.raw()), &mut blocks, true);
     blocks
 }
 
-fn read_content<'a>(cursor: &mut Cursor<'a>, blocks: &mut Vec<Block<'a>>) -> Option<()> {
+fn read_content<'a>(cursor: &mut Cursor<'a>, blocks: &mut Blocks<'a>, with_results: bool) -> Option<()> {
     let whole = cursor.items(|cursor| {
         let [mut kind, mut id, mut tool, mut body] = [Json::default(); 4];
         let mut failed = false;
         cursor.fields(|key, cursor| {
             let value = cursor.value()?;
             match key {
-                b"type" => kind = value,
+                b"type" if kind.raw().is_empty() => {
+                    kind = value;
+                    return (with_results || !kind.is("tool_result")).then_some(());
+                }
                 b"id" | b"tool_use_id" => id = value,
                 b"name" => tool = value,
                 b"text" | b"thinking" | b"input" | b"content" => body = value,
@@ -179,11 +225,11 @@ fn read_content<'a>(cursor: &mut Cursor<'a>, blocks: &mut Vec<Block<'a>>) -> Opt
             }
             Some(())
         })?;
-        blocks.extend(match kind.text().as_deref() {
-            Some("text") => Some(Block::Text(body)),
-            Some("thinking") => Some(Block::Thinking(body)),
-            Some("tool_use") => Some(Block::Call { id, tool, input: body }),
-            Some("tool_result") => Some(Block::Result { call_id: id, failed, content: body }),
+        blocks.extend(match &*kind.word() {
+            b"text" => Some(Block::Text(body)),
+            b"thinking" => Some(Block::Thinking(body)),
+            b"tool_use" => Some(Block::Call { id, tool, input: body }),
+            b"tool_result" => Some(Block::Result { call_id: id, failed, content: body }),
             _ => None,
         });
         Some(())

@@ -2,6 +2,7 @@
 
 mod query;
 mod speech;
+mod store;
 
 use std::{
     cell::Cell,
@@ -21,9 +22,10 @@ use query::Query;
 use rayon::prelude::*;
 use regex::{Regex, RegexBuilder};
 use speech::Speech;
+use store::Store;
 
 use crate::{
-    digest::{Cache, Reading},
+    digest::Cache,
     disk,
     homes::{Homes, Listed},
     repo,
@@ -35,13 +37,10 @@ const MATCHING_BUDGET: Duration = Duration::from_secs(20);
 /// A look-up of so few, as by an id, does not queue behind a long search.
 const FEW_FILES: usize = 8;
 const FILTER_BYTES: usize = 4096;
-/// A little growth is read again each time, which is cheaper than rewriting a large cache file.
-const RESAVE_BYTES: u64 = 256 << 10;
-
 /// Searches the transcripts of some homes.
 pub struct Search {
     homes: Homes,
-    cache: Cache,
+    store: Store,
     instance: InstanceId,
     pending_bytes: AtomicU64,
     /// One search uses every core, and a second would only read the same files again.
@@ -60,13 +59,18 @@ struct Run<'a> {
 
 impl Search {
     pub fn new(homes: &Homes, cache: &Cache, instance: &InstanceId) -> Self {
-        let (homes, cache, instance) = (homes.clone(), cache.clone(), instance.clone());
-        Self { homes, cache, instance, pending_bytes: 0.into(), running: Mutex::new(()) }
+        let (homes, store, instance) = (homes.clone(), Store::new(cache.clone()), instance.clone());
+        Self { homes, store, instance, pending_bytes: 0.into(), running: Mutex::new(()) }
     }
 
     /// The bytes of transcript that the running search has yet to get through.
     pub fn pending_bytes(&self) -> u64 {
         self.pending_bytes.load(Relaxed)
+    }
+
+    /// Frees the speech that repeated searches keep in memory.
+    pub fn release_memory(&self) {
+        self.store.release_memory();
     }
 
     pub fn run(&self, args: &SessionSearchArgs, cancel: &Cancel) -> Result<SessionSearchResult, WireError> {
@@ -111,8 +115,7 @@ impl Search {
     /// The transcripts that pass the filters which need no reading, newest first.
     fn candidates(&self, args: &SessionSearchArgs) -> io::Result<Vec<Listed>> {
         let mut all = self.homes.transcripts()?;
-        // What was said in a deleted transcript must not linger.
-        let _ = self.cache.prune(&all);
+        self.store.prune(&all);
         let is_asked_for = |home: &&std::path::PathBuf| {
             let same = |dir: &String| {
                 Path::new(dir).is_absolute() && disk::resolve(dir.as_ref()) == disk::resolve(home)
@@ -162,7 +165,10 @@ impl Run<'_> {
 
     fn hit(&self, listed: &Listed, query: &Query) -> io::Result<Option<SessionSearchHit>> {
         self.cancel.check()?;
-        let Some(speech) = self.speech(listed)? else { return Ok(None) };
+        self.search.store.with(listed, self.cancel, |speech| self.hit_in(speech, listed, query))
+    }
+
+    fn hit_in(&self, speech: &Speech, listed: &Listed, query: &Query) -> Option<SessionSearchHit> {
         let fits = |pattern: &Regex, text: &Option<String>| {
             text.as_deref().is_some_and(|text| pattern.is_match(text))
         };
@@ -170,41 +176,28 @@ impl Run<'_> {
         if !self.cwd_words.iter().all(|word| fits(word, &speech.cwd))
             || self.title.as_ref().is_some_and(|it| !fits(it, title))
         {
-            return Ok(None);
+            return None;
         }
-        let Some(matches) = self.timed(|in_time| query.matches(&speech, in_time)) else { return Ok(None) };
+        let matches = self.timed(|in_time| query.matches(speech, in_time))?;
         let (repo, ws) = speech.cwd.as_deref().and_then(repo::by_layout).unwrap_or_default();
         let updated_at = disk::modified_at(&listed.metadata);
-        Ok(Some(SessionSearchHit {
+        Some(SessionSearchHit {
             sid: listed.sid.clone(),
             instance: self.search.instance.clone(),
             config_dir: listed.home.to_string_lossy().into_owned(),
             file: listed.path.to_string_lossy().into_owned(),
-            cwd: speech.cwd,
+            cwd: speech.cwd.clone(),
             repo,
             ws,
-            summary: speech.summary.filter(|_| speech.title.is_none()),
-            title: speech.title,
+            summary: speech.summary.clone().filter(|_| speech.title.is_none()),
+            title: speech.title.clone(),
             created_at: speech.created_at.unwrap_or(updated_at),
             updated_at,
             size: listed.metadata.len(),
             matches,
-            model: speech.model,
-            effort: speech.effort,
-        }))
-    }
-
-    /// `None` if the transcript has just gone.
-    fn speech(&self, listed: &Listed) -> io::Result<Option<Speech>> {
-        let cache = &self.search.cache;
-        let mut reading: Reading<Speech> = cache.load(&listed.path);
-        if !reading.is_current(&listed.metadata) {
-            let Some((file, metadata)) = disk::if_present(disk::open(&listed.path))? else { return Ok(None) };
-            reading.catch_up(&file, &metadata, self.cancel)?;
-            let worth = RESAVE_BYTES.min(reading.end() / 64);
-            cache.save(&listed.path, &mut reading, worth);
-        }
-        Ok(Some(reading.digest))
+            model: speech.model.clone(),
+            effort: speech.effort.clone(),
+        })
     }
 
     /// Charges `work` to the matching budget, and gives it a way to ask whether any is left.

@@ -122,7 +122,7 @@ fn expansion(letter: char) -> Option<String> {
 }
 
 fn excerpt(message: &Message<'_>, terms: &[Regex]) -> SessionSearchMatch {
-    let text = String::from_utf8_lossy(message.text);
+    let text = simdutf8::basic::from_utf8(message.text).unwrap_or_default();
     let first = terms
         .iter()
         .filter_map(|term| term.find(text.as_bytes()))

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     digest::{Cached, Digest, Seen},
-    record::{Entry, Kind, Record},
+    record::{Entry, Kind, Record, Skip},
 };
 
 const SUMMARY_CHARS: usize = 100;
@@ -35,6 +35,10 @@ pub(super) struct Message<'a> {
 }
 
 impl Speech {
+    /// About how much memory it takes.
+    pub(super) fn size(&self) -> usize {
+        self.messages.capacity() + 1024
+    }
     pub(super) fn messages(&self) -> impl Iterator<Item = Message<'_>> {
         let mut rest = &self.messages[..];
         std::iter::from_fn(move || {
@@ -52,6 +56,9 @@ impl Speech {
 }
 
 impl Digest for Speech {
+    fn skips(&self) -> Skip {
+        if self.cwd.is_some() && self.created_at.is_some() { Skip::SilentReplies } else { Skip::Nothing }
+    }
     fn apply(&mut self, record: &Record<'_>) {
         self.cwd = self.cwd.take().or_else(|| record.cwd.string());
         self.created_at = self.created_at.or_else(|| record.time());
@@ -85,10 +92,10 @@ impl Cached for Speech {
     const FORMAT: &'static str = "speech1";
 
     fn bulk(&mut self) -> [&[u8]; 2] {
-        [self.seen.as_bytes(), &self.messages]
+        [&self.messages, self.seen.as_bytes()]
     }
 
-    fn restore(&mut self, [seen, messages]: [&[u8]; 2]) {
-        (self.seen, self.messages) = (Seen::from_bytes(seen), messages.to_vec());
+    fn restore(&mut self, messages: Vec<u8>, seen: &[u8]) {
+        (self.seen, self.messages) = (Seen::from_bytes(seen), messages);
     }
 }

@@ -58,7 +58,8 @@ impl Fingerprint {
             let now =
                 Self::ending_at(file, stamp, last_line_end(file, searched..stamp.len)?.unwrap_or(self.end))?;
             // Checked second, so that a replacement during the line above cannot go unseen.
-            if Self::ending_at(file, self.stamp, self.end)? == *self {
+            let head = if self.end >= WINDOW { now.head } else { checksum(file, 0..self.end, 0)? };
+            if (head, Self::tail(file, self.end)?) == (self.head, self.tail) {
                 let touched = stamp.len == self.stamp.len && now.end == self.end && self.end > 0;
                 return Ok((now, if touched { Change::Touched } else { Change::Continued }));
             }
@@ -69,8 +70,11 @@ impl Fingerprint {
 
     fn ending_at(file: &File, stamp: Stamp, end: u64) -> io::Result<Self> {
         let head = checksum(file, 0..end.min(WINDOW), 0)?;
-        let tail = checksum(file, end.saturating_sub(WINDOW)..end, 0)?;
-        Ok(Self { stamp, end, head, tail })
+        Ok(Self { stamp, end, head, tail: Self::tail(file, end)? })
+    }
+
+    fn tail(file: &File, end: u64) -> io::Result<u32> {
+        checksum(file, end.saturating_sub(WINDOW)..end, 0)
     }
 }
 

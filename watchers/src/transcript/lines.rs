@@ -5,7 +5,7 @@ use std::{fs::File, io, ops::Range, os::unix::fs::FileExt};
 use ccmsg_protocol::limits::RECORD_BYTES;
 
 /// Most lines are shorter than this, so that one read finds a boundary.
-const PROBE: usize = 8 << 10;
+const PROBE: usize = 4 << 10;
 
 /// Which page to read.
 #[derive(Clone, Copy, Debug)]
@@ -17,7 +17,7 @@ pub enum Anchor {
 }
 
 /// The first offset in `range.start..=range.end` at which a line begins.
-pub(crate) fn next_line_start(file: &File, range: Range<u64>) -> io::Result<Option<u64>> {
+fn next_line_start(file: &File, range: Range<u64>) -> io::Result<Option<u64>> {
     let Some(mut at) = range.start.checked_sub(1) else { return Ok(Some(0)) };
     let mut buffer = [0; PROBE];
     while at < range.end {

@@ -7,7 +7,7 @@ mod mark;
 
 use std::{
     collections::HashSet,
-    fs::{self, File},
+    fs::{self, File, Metadata},
     io,
     path::PathBuf,
     sync::Arc,
@@ -21,10 +21,12 @@ use mark::Mark;
 use parking_lot::Mutex;
 
 use crate::{
-    disk,
+    disk::{self, Stamp},
     homes::{Homes, Listed, Locator},
     shared::Shared,
 };
+
+type Opened = (File, Metadata);
 
 /// Every transcript that is being read. Readers of one file share a [`Transcript`], and so agree on its id.
 pub struct Transcripts {
@@ -72,7 +74,10 @@ impl Transcripts {
         let sids: HashSet<&str> = existing.iter().map(|listed| listed.sid.as_str()).collect();
         for mark in disk::list(&self.marks)? {
             let sid = disk::name(&mark).split('.').next().unwrap_or_default();
-            if !sids.contains(sid) && mark.metadata()?.modified()?.elapsed().is_ok_and(|age| age > YOUNG) {
+            if sid.parse::<Sid>().is_ok()
+                && !sids.contains(sid)
+                && mark.metadata()?.modified()?.elapsed().is_ok_and(|age| age > YOUNG)
+            {
                 fs::remove_file(mark)?;
             }
         }
@@ -109,12 +114,14 @@ impl Transcript {
 
     /// `None`, or an early end of file, if the file was rewritten during the read.
     fn try_read(&self, anchor: Anchor, max_bytes: u64) -> io::Result<Option<TranscriptReadResult>> {
-        let (file, file_id, size) = self.open()?;
-        let (range, lines) = match &file {
-            Some(file) => lines::page(file, size, anchor, max_bytes)?,
-            None => (0..0, Vec::new()),
-        };
-        let intact = lines.is_empty() || self.open()?.1 == file_id;
+        let (opened, file_id, size) = self.open()?;
+        let (mut range, mut lines, mut intact) = (0..0, Vec::new(), true);
+        if let Some((file, before)) = opened {
+            (range, lines) = lines::page(&file, size, anchor, max_bytes)?;
+            intact = lines.is_empty()
+                || Stamp::from(&file.metadata()?) == Stamp::from(&before)
+                || self.open()?.1 == file_id;
+        }
         let sid = self.sid.clone();
         Ok(intact.then_some(TranscriptReadResult {
             sid,
@@ -126,7 +133,7 @@ impl Transcript {
         }))
     }
 
-    fn open(&self) -> io::Result<(Option<File>, String, u64)> {
+    fn open(&self) -> io::Result<(Option<Opened>, String, u64)> {
         let (locator, mark) = &mut *self.state.lock();
         let mark = match mark {
             Some(mark) => mark,
@@ -140,6 +147,6 @@ impl Transcript {
         if let Some((file, metadata)) = &opened {
             mark.update(file, metadata)?;
         }
-        Ok((opened.map(|(file, _)| file), mark.file_id(), mark.end()))
+        Ok((opened, mark.file_id(), mark.end()))
     }
 }

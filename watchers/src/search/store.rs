@@ -1,0 +1,91 @@
+//! Each transcript's speech: from memory, else from the cache, else from the transcript itself.
+
+use std::{collections::HashMap, io, path::PathBuf};
+
+use parking_lot::Mutex;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::speech::Speech;
+use crate::{
+    digest::{Cache, Reading},
+    disk,
+    homes::Listed,
+    work::Cancel,
+};
+
+/// The speech of a few gigabytes, which makes searching as one types quick.
+const HELD_BYTES: usize = 64 << 20;
+/// A little growth is read again each time, which is cheaper than rewriting a large cache file.
+const RESAVE_BYTES: u64 = 256 << 10;
+
+pub(super) struct Store {
+    cache: Cache,
+    held: Mutex<Held>,
+}
+
+#[derive(Default)]
+struct Held {
+    by_path: HashMap<PathBuf, Reading<Speech>>,
+    bytes: usize,
+    /// Tells whether any transcript has come or gone since.
+    pruned_for: Option<u64>,
+}
+
+impl Store {
+    pub(super) fn new(cache: Cache) -> Self {
+        Self { cache, held: Mutex::default() }
+    }
+
+    /// Lends a transcript's current speech. `None` if the transcript has just gone.
+    pub(super) fn with<T>(
+        &self,
+        listed: &Listed,
+        cancel: &Cancel,
+        look: impl FnOnce(&Speech) -> Option<T>,
+    ) -> io::Result<Option<T>> {
+        let held = self.held.lock().take(&listed.path);
+        let mut reading = held.unwrap_or_else(|| self.cache.load(&listed.path));
+        // One search, as from a script, is no reason to spend memory.
+        let is_repeated = reading.end() > 0;
+        if !reading.is_current(&listed.metadata) {
+            let Some((file, metadata)) = disk::if_present(disk::open(&listed.path))? else { return Ok(None) };
+            reading.catch_up(&file, &metadata, cancel)?;
+            let worth = RESAVE_BYTES.min(reading.end() / 64);
+            self.cache.save(&listed.path, &mut reading, worth);
+        }
+        let seen = look(&reading.digest);
+        if is_repeated {
+            self.held.lock().put(listed.path.clone(), reading);
+        }
+        Ok(seen)
+    }
+
+    /// What was said in a deleted transcript must not linger.
+    pub(super) fn prune(&self, existing: &[Listed]) {
+        let listing = existing
+            .iter()
+            .fold(0u64, |sum, it| sum.wrapping_add(xxh3_64(it.path.as_os_str().as_encoded_bytes())));
+        if self.held.lock().pruned_for != Some(listing) {
+            *self.held.lock() = Held { pruned_for: Some(listing), ..Held::default() };
+            let _ = self.cache.prune(existing);
+        }
+    }
+
+    pub(super) fn release_memory(&self) {
+        *self.held.lock() = Held::default();
+    }
+}
+
+impl Held {
+    fn take(&mut self, path: &PathBuf) -> Option<Reading<Speech>> {
+        self.by_path.remove(path).inspect(|reading| self.bytes -= reading.digest.size())
+    }
+
+    fn put(&mut self, path: PathBuf, reading: Reading<Speech>) {
+        self.take(&path);
+        if self.bytes + reading.digest.size() <= HELD_BYTES {
+            self.bytes += reading.digest.size();
+            self.by_path.insert(path, reading);
+        }
+    }
+}
