@@ -108,8 +108,16 @@ impl ConfigFile {
                 Exit::Usage(format!("cannot read {} as UTF-8 text: {error}", path.display()))
             })?,
         };
-        let mut file: Self =
-            toml::from_str(&text).map_err(|error| Exit::Usage(format!("in {}: {error}", path.display())))?;
+        let mut file: Self = toml::from_str(&text).map_err(|error| {
+            // The line itself is not shown, since it may hold a password.
+            let line = text
+                .bytes()
+                .take(error.span().map_or(0, |span| span.start))
+                .filter(|byte| *byte == b'\n')
+                .count()
+                + 1;
+            Exit::Usage(format!("{}, line {line}: {}", path.display(), error.message()))
+        })?;
         let folder = path.parent().unwrap_or(&path);
         let single = [
             &mut file.state_dir,

@@ -82,14 +82,20 @@ impl Context {
 
 /// The `sessions` topic, with the latest value of each instance that the client is aimed at.
 pub(crate) struct Sessions {
+    client: Client,
+    own: InstanceId,
     updates: Subscription<SessionsData>,
     by_instance: BTreeMap<InstanceId, Vec<SessionSummary>>,
 }
 
 impl Sessions {
     pub(crate) async fn open(client: &Client) -> anyhow::Result<Self> {
-        let mut sessions =
-            Self { updates: client.subscribe(&Topic::Sessions).await?, by_instance: BTreeMap::new() };
+        let mut sessions = Self {
+            client: client.clone(),
+            own: client.hello().instance.clone(),
+            updates: client.subscribe(&Topic::Sessions).await?,
+            by_instance: BTreeMap::new(),
+        };
         while !sessions.by_instance.contains_key(client.target().unwrap_or(&client.hello().instance)) {
             sessions.changed().await?;
         }
@@ -112,6 +118,11 @@ impl Sessions {
 
     pub(crate) async fn changed(&mut self) -> anyhow::Result<()> {
         let update = self.updates.next().await?;
+        // A broker that came back on another port has another name, and its old rows must go.
+        let now = self.client.connection().borrow().clone();
+        if let Some(renamed) = now.filter(|now| now.instance == update.instance && now.instance != self.own) {
+            self.by_instance.remove(&std::mem::replace(&mut self.own, renamed.instance.clone()));
+        }
         self.by_instance.insert(update.instance, update.data.sessions);
         Ok(())
     }

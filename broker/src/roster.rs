@@ -139,6 +139,11 @@ impl Roster {
         })
     }
 
+    /// Blocks.
+    pub(crate) fn note_signalled(&self, entry: &Running) {
+        self.scan.lock().registry.note_signalled(entry.clone());
+    }
+
     /// The roster as last scanned.
     pub(crate) fn view(&self) -> Arc<View> {
         self.view.lock().clone()
@@ -249,15 +254,26 @@ impl Scan {
         for (sid, session) in connected {
             let known = self.known.get(sid);
             let is_recent = known.is_some_and(|row| row.session.last_seen_at + RECORD_EVERY_MS > now);
-            // A helper can outlive its session's process for a moment, and knows less than the registry did.
-            let would_lose = session.running.is_none()
-                && known.is_some_and(|it| it.connected && it.session.config_dir.is_some());
-            if !would_lose && (before.connected.get(sid) != Some(session) || !is_recent) {
-                let (has_chosen_title, session) =
-                    (session.has_chosen_title(), session.describe(sid, &self.instance, None));
-                self.known.insert(sid.clone(), last_live::Row { session, connected: true, has_chosen_title });
-                self.unsaved.push(sid.clone());
+            if is_recent && before.connected.get(sid) == Some(session) {
+                continue;
             }
+            let row = match self.known.remove(sid) {
+                // A helper can outlive its session's process, and knows less than the registry did.
+                Some(known) if session.running.is_none() && known.session.config_dir.is_some() => {
+                    last_live::Row {
+                        session: LastLiveSession { last_seen_at: now, ..known.session },
+                        connected: true,
+                        ..known
+                    }
+                }
+                _ => last_live::Row {
+                    session: session.describe(sid, &self.instance, None),
+                    connected: true,
+                    has_chosen_title: session.has_chosen_title(),
+                },
+            };
+            self.known.insert(sid.clone(), row);
+            self.unsaved.push(sid.clone());
         }
     }
 

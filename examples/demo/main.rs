@@ -38,6 +38,7 @@ async fn main() -> anyhow::Result<()> {
         allowed_origins: Vec::new(),
         workspaces: vec![(WORKSPACE.parse()?, root.join(WORKSPACE))],
         instance: None,
+        mesh: None,
     })
     .await?;
     println!("Open http://{}/#token={}", server.address(), server.owner_token());

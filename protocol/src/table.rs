@@ -20,7 +20,7 @@ ops! {
     TranscriptRead "transcript_read" TranscriptReadArgs -> TranscriptReadResult: Yes, OwnTranscript, BySid;
     SessionContextHistory "session_context_history" SessionContextHistoryArgs -> SessionContextHistoryResult:
         Yes, No, BySid;
-    SessionKill "session_kill" SessionKillArgs -> SessionKillResult: Yes, No, BySid;
+    SessionKill "session_kill" SessionKillArgs -> SessionKillResult: Yes, No, WhereverRunning;
     SessionRename "session_rename" SessionRenameArgs -> SessionRenameResult: Yes, No, BySid, Terminal;
     SessionEnvRead "session_env_read" SessionEnvReadArgs -> SessionEnvReadResult: Yes, No, BySid;
     SessionSearch "session_search" SessionSearchArgs -> SessionSearchResult: Yes, No, Everywhere;
@@ -28,7 +28,7 @@ ops! {
     SessionForkOrigin "session_fork_origin" SessionForkOriginArgs -> SessionForkOriginResult:
         Yes, No, BySid, Fork;
     SessionLastLiveRemove "session_last_live_remove" SessionLastLiveRemoveArgs -> SessionLastLiveRemoveResult:
-        Yes, No, BySid;
+        Yes, No, Everywhere;
     FileRead "file_read" FileReadArgs -> FileReadResult: Yes, OwnFiles, BySid;
     DirList "dir_list" DirListArgs -> DirListResult: Yes, OwnFiles, BySid;
 
@@ -113,6 +113,8 @@ pub enum Route {
     Here,
     /// The one that has the session, preferably running.
     BySid,
+    /// Each one that runs the session; if none does, as `BySid`.
+    WhereverRunning,
     /// The one that serves the workspace.
     ByWorkspace,
     /// All of them.

@@ -58,6 +58,7 @@ fn overview(heading: &str, rows: &[Row], anchor: &str) -> String {
         let route = match row.route {
             Route::Connection | Route::Here => "this one",
             Route::BySid => "the session's",
+            Route::WhereverRunning => "each that runs the session",
             Route::ByWorkspace => "the workspace's",
             Route::Everywhere => "all",
         };

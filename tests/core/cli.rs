@@ -261,5 +261,23 @@ fn the_config_file_sets_every_option_however_it_is_saved() {
     let scratch = Scratch::new();
     scratch.write(".config/ccmsg/config.toml", "\nlisten-on = 1\n");
     scratch.run(&["serve"]).fails(2, "line 2");
+    scratch.write(".config/ccmsg/config.toml", "nats = \"nats://user:hunter2@host\n");
+    assert!(!scratch.run(&["serve"]).err.contains("hunter2"));
     scratch.run(&["serve", "--config", "missing.toml"]).fails(2, "missing.toml");
+}
+
+#[test]
+fn wait_outlasts_a_restart_on_another_port() {
+    let scratch = Scratch::new();
+    let mut session = FakeSession::start(&scratch, &sid(1));
+    session.set(json!({"status": "busy"}));
+    let broker = scratch.serve();
+    let waiter = Child::spawn(&mut scratch.ccmsg(&["wait", &sid(1)]));
+    let mut user = broker.user();
+    eventually("it to connect", || (user.ok("instance_ping", json!({}))["clients"] == 2).then_some(()));
+    scratch.run(&["wait", &sid(1), "--timeout", "500ms"]).fails(1, "still working");
+    broker.kill();
+    session.set(json!({"status": "idle"}));
+    let _broker = scratch.serve();
+    assert_eq!(waiter.line().unwrap(), "idle");
 }

@@ -4,6 +4,9 @@ use std::{fs, os::unix::process::ExitStatusExt};
 
 use crate::support::*;
 
+const LEAVES_THE_REGISTRY_AND_HANGS: &str =
+    "trap 'rm -f .claude/sessions/$$.json; trap \"\" TERM; read line' TERM";
+
 fn audit(scratch: &Scratch) -> Value {
     fs::read_to_string(scratch.state("audit.log"))
         .unwrap()
@@ -33,10 +36,11 @@ fn a_kill_ends_every_process_of_the_session_and_no_other() {
 #[test]
 fn sigkill_is_sent_only_on_force() {
     let scratch = Scratch::new();
-    let mut session = FakeSession::running(&scratch, &sid(1), "trap '' TERM", &[]);
+    let mut session = FakeSession::running(&scratch, &sid(1), LEAVES_THE_REGISTRY_AND_HANGS, &[]);
     let _broker = scratch.serve();
     scratch.run(&["kill", "00000001"]).fails(1, "--force");
-    assert!(session.child.is_running());
+    assert!(session.child.is_running() && !session.file.exists());
+    scratch.run(&["ls"]).ok().find("00000001").unwrap();
     assert_eq!(scratch.run(&["kill", "00000001", "--force", "--json"]).json(), json!({"terminated": true}));
     assert_eq!(session.child.wait().signal(), Some(9));
 }

@@ -47,6 +47,7 @@ fn reads_stay_within_the_three_allowlists() {
         ("contained", "dangling", "path_forbidden"),
         ("contained", "~/shop/src/a.txt", "path_forbidden"),
         ("contained", "a\0b", "invalid_args"),
+        ("contained", &"a/".repeat(1_000_000), "invalid_args"),
         ("workspace", "~/docs/c.txt", "docs/c.txt"),
         ("workspace", "docs/c.txt", "path_forbidden"),
         ("workspace", "~/docs/out/read.txt", "path_forbidden"),

@@ -148,6 +148,12 @@ fn what_was_running_is_known_after_everything_was_killed() {
     let ended = &broker.value("peers")["last_live"][0];
     assert_eq!([&ended["title"], &ended["model"], &ended["effort"]], ["it's mine", "model-a", "high"]);
     let resume = format!("cd '/srv/my shop' && claude --resume {} --model model-a --effort high", sid(1));
+    let mut user = broker.user();
+    user.subscribe("peers");
+    let late_helper = broker.session(&sid(1));
+    user.until("peers", |it| it["last_live"] == json!([]));
+    drop(late_helper);
+    user.until("peers", |it| it["peers"] == json!([]));
     assert!(scratch.run(&["ls", "--all"]).ok().contains(&resume));
 
     assert_eq!(scratch.run(&["forget", "it's mine", "--json"]).json(), json!({"removed": true}));
@@ -176,4 +182,21 @@ fn ended_sessions_are_kept_for_seven_days() {
             .unwrap();
     }
     assert_eq!(pluck(&scratch.serve().value("peers")["last_live"], "sid"), json!([sid(1)]));
+}
+
+#[test]
+fn an_entry_that_cannot_be_read_costs_only_itself() {
+    let scratch = Scratch::new();
+    let _session = FakeSession::start(&scratch, &sid(1));
+    scratch.transcript(&sid(1)).add([with(prompt("go"), json!({"cwd": scratch.home}))]);
+    scratch.transcript(&sid(2)).add([with(prompt("go"), json!({"cwd": format!("/{}", "x".repeat(300))}))]);
+    for path in [".claude/sessions/loop.json", ".claude/projects/loop", "loop.code-workspace"] {
+        std::os::unix::fs::symlink(scratch.home.join(path), scratch.home.join(path)).unwrap();
+    }
+    let broker = scratch.serve();
+    assert_eq!(pluck(&broker.value("agents")["agents"], "sid"), json!([sid(1)]));
+    assert_eq!(broker.user().ok("session_search", json!({}))["total"], 2);
+    for number in [1, 2] {
+        assert_eq!(broker.value(&format!("session_status:{}", sid(number)))["workspace_folders"], json!([]));
+    }
 }

@@ -199,14 +199,19 @@ fn the_cache_is_private_current_disposable_and_follows_its_source() {
 
     transcript.append(filler(1 << 20)).add([reply("second")]);
     assert!(finds("first second"));
+    drop((user, broker));
     fs::write(&cached()[0], "damaged").unwrap();
+    let broker = scratch.serve();
+    let mut user = broker.user();
+    let mut finds = |query: &str| found(&mut user, json!({"query": query})) == [1];
     assert!(finds("first second"));
     fs::remove_dir_all(scratch.state("cache")).unwrap();
     assert!(finds("first second"));
     fs::write(&transcript.path, transcript.text().replace("first", "fresh")).unwrap();
     assert!(finds("fresh") && !finds("first"));
     fs::remove_file(&transcript.path).unwrap();
-    assert!(!finds("fresh") && cached().is_empty());
+    let foreign = scratch.write(scratch.state("cache/notes.txt"), "not ours");
+    assert!(!finds("fresh") && cached() == [foreign]);
 }
 
 #[test]
@@ -224,4 +229,31 @@ fn the_command_highlights_and_says_how_to_resume() {
     assert_eq!(scratch.run(&["search", "x", "--or", "done", "--within", "90m", "--json"]).json()["total"], 1);
     scratch.run(&["search", "total", "--by", "agent"]).fails(1, "no session matches");
     scratch.run(&["search", "-e", "("]).fails(2, "regular expression");
+}
+
+#[test]
+fn passing_over_silent_records_never_changes_a_hit() {
+    let scratch = Scratch::new();
+    let [mut call, result] = tool("Bash", json!({}), json!({}));
+    call["message"]["model"] = json!("model-b");
+    // Real replies may state their type before or after their message, and only the first can be cut short.
+    let type_first = |record: &Value| format!("{{\"type\":{},{}\n", record["type"], &record.to_string()[1..]);
+    let mut mixed = thinking("hm");
+    mixed["message"]["content"].as_array_mut().unwrap().push(json!({"type": "text", "text": "needle"}));
+    let last = [
+        mixed,
+        thinking("hm"),
+        call,
+        result.clone(),
+        api_error("late"),
+        with(thinking("hm"), json!({"isSidechain": true})),
+    ];
+    let text: String =
+        [type_first(&result), filler(1 << 20)].into_iter().chain(last.iter().map(type_first)).collect();
+    scratch.transcript(&sid(1)).append(text);
+    let hit = scratch.serve().user().ok("session_search", json!({"query": "needle"}))["hits"][0].take();
+    assert_eq!(
+        json!([hit["model"], hit["cwd"], hit["created_at"]]),
+        json!(["model-b", "/srv/shop", time_of(&result)])
+    );
 }

@@ -286,3 +286,19 @@ fn a_checkpoint_never_changes_an_answer() {
     fs::write(&transcript.path, transcript.text().replace("early", "other")).unwrap();
     assert_eq!(restarted()["todos"][0]["subject"], "other");
 }
+
+#[test]
+fn a_file_large_enough_to_be_parsed_in_parallel_loses_and_reorders_nothing() {
+    let gaps = [0, 4000, 250_000, 262_144, 700_000].into_iter().cycle();
+    let text: String = (0..450)
+        .zip(gaps)
+        .map(|(number, gap)| {
+            lines(task(&number.to_string(), &"x".repeat(gap / 100))) + &format!("\"{}\"\n", "y".repeat(gap))
+        })
+        .collect();
+    assert!(text.len() > 100 << 20);
+    assert_eq!(
+        pluck(&fold_text(text)["todos"], "id"),
+        (0..450).map(|number| number.to_string()).collect::<Value>()
+    );
+}

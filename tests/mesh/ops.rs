@@ -108,3 +108,31 @@ fn a_kill_that_was_held_up_by_a_partition_never_runs() {
     user.ok("session_env_read", json!({"sid": sid(1)}));
     assert!(session.child.is_running());
 }
+
+#[test]
+#[ignore = "needs nats-server"]
+fn a_session_on_two_machines_is_killed_and_forgotten_on_both_whoever_greeted_as_it() {
+    let fleet = Fleet::start();
+    let _helper = fleet.brokers[0].session(&sid(1));
+    fleet.homes[2].transcript(&sid(1)).append("on c\n");
+    let mut user = fleet.brokers[1].user();
+    assert_eq!(user.ok("transcript_read", json!({"sid": sid(1)}))["lines"], json!(["on c"]));
+
+    let mut sessions = [1, 2].map(|at| FakeSession::running(&fleet.homes[at], &sid(2), "", &[]));
+    // Each broker hears that a session runs on another within a moment, and a later sid proves the moment over.
+    for at in [1, 2] {
+        fleet.homes[0].transcript(&sid(10 + at as u32)).append("stale\n");
+        let _later = FakeSession::start(&fleet.homes[at], &sid(10 + at as u32));
+        eventually("the news to spread", || {
+            (fleet.brokers[0].user().call("session_env_read", json!({"sid": sid(10 + at as u32)}))["ok"]
+                == true)
+                .then_some(())
+        });
+    }
+    let mut user = fleet.brokers[0].user();
+    assert_eq!(user.ok("session_kill", json!({"sid": sid(2)}))["terminated"], true);
+    assert!(sessions.iter_mut().all(|session| !session.child.is_running()));
+    let removals =
+        [(); 2].map(|()| user.ok("session_last_live_remove", json!({"sid": sid(2)}))["removed"].take());
+    assert_eq!(removals, [true, false]);
+}

@@ -9,7 +9,10 @@ use std::{
 };
 
 use ccmsg_protocol::{limits, unix_ms};
-use rustix::fs::OFlags;
+use rustix::{fs::OFlags, io::Errno};
+
+/// No system opens a longer path.
+pub(crate) const PATH_BYTES: usize = 4096;
 
 /// Opens a regular file. A FIFO or a device is refused without waiting on it.
 pub(crate) fn open(path: &Path) -> io::Result<(File, Metadata)> {
@@ -29,20 +32,23 @@ pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// `None` for a file that is absent or closed to us. Other failures, such as having no
-/// descriptor left, must not be mistaken for that.
+/// `None` for a file that is absent, closed to us or otherwise unusable, so that one bad entry costs
+/// only itself. Running out of descriptors or memory must not be mistaken for that.
 pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    use io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
     match result {
-        Err(error) if matches!(error.kind(), NotFound | NotADirectory | PermissionDenied) => Ok(None),
-        other => other.map(Some),
+        Err(error)
+            if matches!(Errno::from_io_error(&error), Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM)) =>
+        {
+            Err(error)
+        }
+        other => Ok(other.ok()),
     }
 }
 
 /// A folder's entries in name order; none if it is absent.
 pub(crate) fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let entries = if_present(fs::read_dir(folder))?.into_iter().flatten();
-    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    let mut paths = entries.map_while(|entry| Some(entry.ok()?.path())).collect::<Vec<_>>();
     paths.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     Ok(paths)
 }
@@ -58,7 +64,7 @@ pub(crate) fn modified_at(metadata: &Metadata) -> u64 {
 
 /// Resolves the links of an absolute path as far as it exists, and the rest by spelling.
 pub(crate) fn resolve(path: &Path) -> PathBuf {
-    for known in path.ancestors() {
+    for known in path.ancestors().take_while(|_| path.as_os_str().len() <= PATH_BYTES) {
         let Ok(mut resolved) = known.canonicalize() else { continue };
         for part in path.components().skip(known.components().count()) {
             match part {

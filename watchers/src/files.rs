@@ -86,7 +86,8 @@ pub fn list(
         });
     }
     entries.sort_by(|a, b| a.name.cmp(&b.name));
-    Ok(DirListResult { sid: args.sid, path, entries, truncated: found.next().map(|_| true) })
+    let root = status.root().map(|root| root.to_string_lossy().into_owned());
+    Ok(DirListResult { sid: args.sid, root, path, entries, truncated: found.next().map(|_| true) })
 }
 
 /// The allowed folder that holds `path`, and the way from there. Going through the folder's handle
@@ -98,8 +99,9 @@ fn admit(
     cancel: &Cancel,
 ) -> Result<(Dir, PathBuf), WireError> {
     let forbidden = |rule: &str| ErrorCode::PathForbidden.because(format!("`path` must be {rule}"));
-    if path.contains('\0') {
-        return Err(ErrorCode::InvalidArgs.because("`path` holds a NUL character"));
+    if path.contains('\0') || path.len() > disk::PATH_BYTES {
+        return Err(ErrorCode::InvalidArgs
+            .because(format!("`path` holds a NUL, or is over {} bytes", disk::PATH_BYTES)));
     }
     let path = Path::new(path);
     let (allowed, real) = if scope == FileScope::Contained {

@@ -73,11 +73,21 @@ impl Homes {
 
 /// The transcripts of one project folder.
 pub(crate) fn transcripts_in(home: &Path, project: &Path) -> io::Result<Vec<Listed>> {
-    let found = disk::list(project)?.into_iter().filter_map(|path| {
-        let sid = disk::name(&path).strip_suffix(".jsonl")?.parse().ok()?;
-        listed(sid, home, path)
-    });
-    Ok(found.collect())
+    let mut found = Vec::new();
+    for entry in disk::if_present(std::fs::read_dir(project))?.into_iter().flatten().map_while(Result::ok) {
+        let Some(sid) = entry.file_name().to_str().and_then(|name| name.strip_suffix(".jsonl")?.parse().ok())
+        else {
+            continue;
+        };
+        // Asking the open folder spares the system a walk of the whole path, but follows no link.
+        found.extend(match entry.metadata() {
+            Ok(metadata) if metadata.is_file() => {
+                Some(Listed { sid, home: home.to_owned(), path: entry.path(), metadata })
+            }
+            _ => listed(sid, home, entry.path()),
+        });
+    }
+    Ok(found)
 }
 
 fn listed(sid: Sid, home: &Path, path: PathBuf) -> Option<Listed> {

@@ -41,16 +41,23 @@ pub struct Running {
 pub struct Registry {
     homes: Homes,
     entries: Memo<Running>,
+    signalled: Vec<Running>,
 }
 
 impl Registry {
     pub fn new(homes: &Homes) -> Self {
-        Self { homes: homes.clone(), entries: Memo::default() }
+        Self { homes: homes.clone(), entries: Memo::default(), signalled: Vec::new() }
     }
 
     /// Where a home keeps its entries.
     pub fn folder(home: &Path) -> PathBuf {
         home.join("sessions")
+    }
+
+    /// Keeps listing an entry until its process is really gone. A session removes its file as soon as it
+    /// is told to leave, and may then hang.
+    pub fn note_signalled(&mut self, entry: Running) {
+        self.signalled.push(entry);
     }
 
     /// The entries whose process is alive, oldest first. A killed process leaves its file behind.
@@ -68,6 +75,12 @@ impl Registry {
             }
         }
         self.entries.retain(|path| files.contains(path));
+        self.signalled.retain(|entry| platform::is_alive(&entry.claim).unwrap_or(true));
+        for entry in &self.signalled {
+            if running.iter().all(|listed| listed.claim.pid != entry.claim.pid) {
+                running.push(entry.clone());
+            }
+        }
         running.sort_by_key(|entry| (entry.claim.started_at, entry.claim.pid));
         Ok(running)
     }

@@ -64,7 +64,12 @@ impl Conversation {
     }
 
     pub(super) fn follows_a_transcript(&self) -> bool {
-        self.subscriptions.keys().any(|topic| matches!(topic, Topic::Transcript(_)))
+        self.topics().any(|topic| matches!(topic, Topic::Transcript(_)))
+    }
+
+    /// Those that were not refused.
+    fn topics(&self) -> impl Iterator<Item = &Topic> {
+        self.subscriptions.iter().filter(|(_, it)| !it.task.is_finished()).map(|(topic, _)| topic)
     }
 
     /// Completes when no request is in flight.
@@ -76,7 +81,7 @@ impl Conversation {
     /// Completes when there is nothing more to send, which is never while it has a subscription.
     pub(super) async fn settled(&self) {
         self.answered().await;
-        if !self.subscriptions.is_empty() {
+        if self.topics().next().is_some() {
             std::future::pending().await
         }
         self.outbox.emptied().await;
@@ -140,7 +145,7 @@ impl Conversation {
         }
         let (broker, caller, outbox) = (self.broker.clone(), self.caller.clone(), self.outbox.clone());
         self.requests.spawn(self.ended.clone().run_until_cancelled_owned(async move {
-            // Large replies are made one at a time, and only as fast as they are read.
+            // Large replies are made a few at a time, and only as fast as they are read.
             let turn = if ops::is_bulky(&inbound) { Some(outbox.turn().await) } else { None };
             let id = inbound.request_id.clone();
             let line = ops::answer(&broker, &caller, inbound)

@@ -9,7 +9,7 @@ use std::{
 
 use bytes::{Buf, Bytes};
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 use tokio_tungstenite::tungstenite::protocol::frame::{
     FrameHeader,
     coding::{Data, OpCode},
@@ -18,9 +18,11 @@ use tokio_tungstenite::tungstenite::protocol::frame::{
 use super::Socket;
 
 /// Topics and large replies hold back while this much is queued.
-const STREAM_ROOM: usize = 128 << 10;
+const STREAM_ROOM: usize = 256 << 10;
 /// Requests are not read while this much is.
-const REQUEST_ROOM: usize = 1 << 20;
+const REQUEST_ROOM: usize = 2 << 20;
+/// More than one, so that a read from a machine that has frozen does not hold up the rest.
+const TURNS: usize = 3;
 const FRAMES_PER_WRITE: usize = 256;
 
 /// One line, encoded once for any number of connections of either kind.
@@ -55,7 +57,7 @@ pub(crate) struct Outbox {
     queue: Mutex<Queue>,
     queued: Notify,
     drained: Notify,
-    turn: tokio::sync::Mutex<()>,
+    turns: Semaphore,
 }
 
 #[derive(Default)]
@@ -75,14 +77,14 @@ pub(crate) enum Flush {
 
 impl Outbox {
     pub(super) fn new(socket: Socket) -> Self {
-        let (queue, queued, drained, turn) = Default::default();
-        Self { socket, queue, queued, drained, turn }
+        let (queue, queued, drained) = Default::default();
+        Self { socket, queue, queued, drained, turns: Semaphore::new(TURNS) }
     }
 
     /// Waits until a large frame may be made and pushed. Holding the turn meanwhile keeps a
     /// connection's many streams from all making one at once.
-    pub(crate) async fn turn(&self) -> impl Drop + Send + '_ {
-        let turn = self.turn.lock().await;
+    pub(crate) async fn turn(&self) -> impl Send + '_ {
+        let turn = self.turns.acquire().await;
         self.below(STREAM_ROOM).await;
         turn
     }

@@ -61,14 +61,13 @@ impl Mesh {
         // The answer to a shutdown comes just before the goodbye.
         let answer =
             contact.tenure.run_until_cancelled(exchange).await.flatten().or_else(|| answered.try_recv().ok());
-        answer.unwrap_or_else(|| {
-            let msg = format!(
-                "the instance {} was lost before it answered, so the request may or may not have run",
-                **instance
-            );
-            Err(ErrorCode::InstanceUnreachable.because(msg))
-        })
+        answer.unwrap_or_else(|| Err(cut_short(instance)))
     }
+}
+
+fn cut_short(instance: &InstanceId) -> WireError {
+    let msg = format!("{} was lost before it answered, so the request may or may not have run", **instance);
+    ErrorCode::InstanceUnreachable.because(msg)
 }
 
 impl Calls {
@@ -114,10 +113,11 @@ pub(super) fn serve(
                 answer(&shared, question, &body).await
             }
         };
-        if let Some(answer) = wanted.run_until_cancelled(work).await {
-            let (error, body) = answer.map_or_else(|error| (Some(error), Vec::new()), |body| (None, body));
-            mesh.send(Some(key.0), &Message::Answer { id: key.1, error }, &body).await;
-        }
+        // Answered even if it was stopped, since an asker that only seemed lost would wait on.
+        let answer =
+            wanted.run_until_cancelled(work).await.unwrap_or_else(|| Err(cut_short(&shared.instance)));
+        let (error, body) = answer.map_or_else(|error| (Some(error), Vec::new()), |body| (None, body));
+        mesh.send(Some(key.0), &Message::Answer { id: key.1, error }, &body).await;
         mesh.calls.serving.lock().remove(&key);
     });
 }

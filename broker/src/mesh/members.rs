@@ -1,7 +1,7 @@
 //! The other brokers, as far as this one has heard. Plain state: the time is passed in.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::BTreeMap,
     time::{Duration, Instant},
 };
 
@@ -9,7 +9,7 @@ use ccmsg_protocol::{InstanceId, InstanceInfo};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    message::{Card, Hold, Subject},
+    message::{Card, Subject},
     seal::Run,
 };
 
@@ -18,7 +18,6 @@ pub(super) const LOST_AFTER: Duration = Duration::from_secs(6);
 /// NATS's word that nobody listens is not authenticated, so the member gets this long to deny it.
 pub(super) const DENY_BOUNCE_WITHIN: Duration = Duration::from_millis(500);
 const FORGET_AFTER: Duration = Duration::from_secs(24 * 3600);
-const STORED_REMEMBERED: usize = 10_000;
 
 #[derive(Default)]
 pub(super) struct Members {
@@ -35,8 +34,6 @@ struct Member {
     card_sequence: u64,
     /// Cancelled once an answer from it can no longer be expected.
     tenure: CancellationToken,
-    /// What it was found to have, beyond its card.
-    stored: HashSet<Subject>,
 }
 
 /// How to reach a member now.
@@ -60,44 +57,35 @@ impl Members {
         Some(Contact { run: member.run, clock_ms: member.card.clock_ms, tenure: member.tenure.clone() })
     }
 
-    /// The member with this claim to a subject, a reachable one if there is any.
-    pub(super) fn holder(&self, subject: &Subject, hold: Hold) -> Option<(InstanceId, bool)> {
-        let holders = self.by_instance.iter().filter(|(_, member)| match (hold, subject) {
-            (Hold::Active, Subject::Session(sid)) => member.card.connected.contains(sid),
-            (Hold::Active, Subject::Workspace(name)) => member.card.workspaces.contains(name),
-            (Hold::Stored, _) => member.stored.contains(subject),
+    /// The reachable members that run a session, or serve a workspace.
+    pub(super) fn active(&self, subject: &Subject) -> Vec<InstanceId> {
+        let holders = self.by_instance.iter().filter(|(_, member)| {
+            member.is_reachable()
+                && match subject {
+                    Subject::Session(sid) => member.card.running.contains(sid),
+                    Subject::Workspace(name) => member.card.workspaces.contains(name),
+                }
         });
-        holders
-            .map(|(id, member)| (id.clone(), member.is_reachable()))
-            .min_by_key(|(_, reachable)| !reachable)
-    }
-
-    pub(super) fn note_stored(&mut self, instance: &InstanceId, subject: Subject) {
-        if let Some(member) = self.by_instance.get_mut(instance) {
-            if member.stored.len() >= STORED_REMEMBERED {
-                member.stored.clear();
-            }
-            member.stored.insert(subject);
-        }
+        holders.map(|(instance, _)| instance.clone()).collect()
     }
 
     pub(super) fn admit(&mut self, run: Run, sequence: u64, card: Card, now: Instant) {
         let instance = card.instance.clone();
-        let (stored, tenure) = match self.by_instance.remove(&instance) {
+        let tenure = match self.by_instance.remove(&instance) {
             Some(known)
                 if known.is_reachable() && known.run == run && known.card.connections == card.connections =>
             {
-                (known.stored, known.tenure)
+                known.tenure
             }
             earlier => {
                 self.changed.push(instance.clone());
-                let stored = earlier.inspect(|earlier| earlier.tenure.cancel()).map(|earlier| earlier.stored);
-                (stored.unwrap_or_default(), CancellationToken::new())
+                earlier.inspect(|earlier| earlier.tenure.cancel());
+                CancellationToken::new()
             }
         };
         self.by_instance.insert(
             instance,
-            Member { run, card, lost_at: now + LOST_AFTER, card_sequence: sequence, tenure, stored },
+            Member { run, card, lost_at: now + LOST_AFTER, card_sequence: sequence, tenure },
         );
     }
 

@@ -51,7 +51,7 @@ pub(super) enum Message {
 pub(super) struct Card {
     pub(super) instance: InstanceId,
     pub(super) host: String,
-    pub(super) connected: Vec<Sid>,
+    pub(super) running: Vec<Sid>,
     pub(super) workspaces: Vec<WorkspaceName>,
     /// Rises when it reconnects to NATS, since messages may have been lost meanwhile.
     pub(super) connections: u64,
@@ -79,7 +79,11 @@ pub(super) enum Subject {
 /// How good a broker's claim to a subject is.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Hold {
+    /// A session greeted there, or is listed there as ended.
+    Mentioned,
+    /// It has the session's transcript.
     Stored,
+    /// It runs the session, or serves the workspace.
     Active,
 }
 

@@ -1,6 +1,7 @@
 //! Several brokers as one. NATS carries the messages; this module says what they mean.
 
 mod calls;
+mod gather;
 mod link;
 mod members;
 mod message;
@@ -14,6 +15,7 @@ use std::time::Instant;
 
 use async_nats::Event;
 use ccmsg_protocol::{ErrorCode, InstanceId, InstanceInfo, NetworkState, WireError};
+pub(crate) use gather::Gather;
 use link::Link;
 pub use link::MeshConfig;
 use members::Members;
@@ -34,13 +36,14 @@ pub(crate) struct Mesh {
     members_changed: watch::Sender<()>,
     card_changed: Notify,
     calls: calls::Calls,
+    found: routing::Found,
     mirrors: std::sync::Arc<mirror::Mirrors>,
 }
 
 impl Mesh {
     pub(crate) async fn join(config: MeshConfig) -> anyhow::Result<Self> {
         let (link, events) = Link::open(config).await?;
-        let (members, members_changed, card_changed, calls, mirrors) = Default::default();
+        let (members, members_changed, card_changed, calls, found, mirrors) = Default::default();
         Ok(Self {
             link,
             events: Mutex::new(Some(events)),
@@ -49,6 +52,7 @@ impl Mesh {
             members_changed,
             card_changed,
             calls,
+            found,
             mirrors,
         })
     }

@@ -1,15 +1,14 @@
 //! Which instance answers, by the table's `Route`.
 
-use std::{cmp::Reverse, sync::Arc, time::Duration};
-
-use ccmsg_protocol::{
-    ErrorCode, InstanceId, SessionSearchResult, WireError,
-    frame::{self, Inbound},
-    limits::SEARCH_HITS,
-    table::Route,
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
 };
-use futures_util::{StreamExt, future::join_all, stream::FuturesUnordered};
-use serde_json::json;
+
+use ccmsg_protocol::{ErrorCode, InstanceId, WireError, frame::Inbound, table::Route};
+use futures_util::{StreamExt, stream::FuturesUnordered};
+use parking_lot::Mutex;
 
 use super::{
     Mesh,
@@ -19,152 +18,14 @@ use super::{
 use crate::{
     access::Caller,
     broker::{Broker, blocking},
-    ops,
 };
 
 const LOCATE_WITHIN: Duration = Duration::from_secs(3);
+/// So that paging through an old transcript does not ask every instance for each page.
+const FOUND_FOR: Duration = Duration::from_secs(2);
 
-impl Mesh {
-    /// The other instance that has this sid or workspace, or `None` to answer here.
-    async fn locate(
-        &self,
-        broker: &Arc<Broker>,
-        route: Route,
-        name: Option<&str>,
-    ) -> Result<Option<InstanceId>, WireError> {
-        let subject = match route {
-            Route::BySid => name.and_then(|sid| sid.parse().ok()).map(Subject::Session),
-            Route::ByWorkspace => name.and_then(|workspace| workspace.parse().ok()).map(Subject::Workspace),
-            _ => None,
-        };
-        let Some(subject) = subject.filter(|subject| !is_active_here(broker, subject)) else {
-            return Ok(None);
-        };
-        let active = self.members.lock().holder(&subject, Hold::Active);
-        if let Some((instance, true)) = active {
-            return Ok(Some(instance));
-        }
-        if hold(broker, subject.clone()).await?.is_some() {
-            return Ok(None);
-        }
-        let stored = self.members.lock().holder(&subject, Hold::Stored);
-        match active.or(stored) {
-            Some((instance, true)) => Ok(Some(instance)),
-            lost => self.ask_around(subject).await.map(Some).or_else(|silent| {
-                match lost.map(|(instance, _)| instance).or(silent) {
-                    Some(instance) => Err(ErrorCode::InstanceUnreachable.because(format!(
-                        "no reachable instance has {}, and {} cannot be reached",
-                        name.unwrap_or_default(),
-                        *instance
-                    ))),
-                    None => Ok(None),
-                }
-            }),
-        }
-    }
-
-    /// The first instance to say that it has the subject; otherwise one that did not say, if any.
-    async fn ask_around(&self, subject: Subject) -> Result<InstanceId, Option<InstanceId>> {
-        let ask = async |instance: InstanceId| {
-            let answer =
-                tokio::time::timeout(LOCATE_WITHIN, self.ask(&instance, Question::Has(subject.clone()), &[]))
-                    .await;
-            let hold = answer.ok().and_then(|body| serde_json::from_slice::<Option<Hold>>(&body.ok()?).ok());
-            (instance, hold)
-        };
-        let mut answers: FuturesUnordered<_> = self.others().into_iter().map(|other| ask(other.id)).collect();
-        let mut silent = None;
-        while let Some((instance, hold)) = answers.next().await {
-            match hold {
-                Some(Some(_)) => {
-                    self.members.lock().note_stored(&instance, subject.clone());
-                    return Ok(instance);
-                }
-                Some(None) => {}
-                None => silent = Some(instance),
-            }
-        }
-        Err(silent)
-    }
-
-    /// Runs a request on another instance, and returns the reply line.
-    pub(crate) async fn forward(
-        &self,
-        broker: &Broker,
-        instance: &InstanceId,
-        caller: &Caller,
-        inbound: &Inbound,
-    ) -> Result<Vec<u8>, WireError> {
-        let caller = Caller { via: format!("{} on {}", caller.via, *broker.instance), ..caller.clone() };
-        self.ask(instance, Question::Op(caller), inbound.frame.to_string().as_bytes()).await
-    }
-
-    /// Asks every instance, and pages through the merged hits.
-    pub(crate) async fn search(
-        &self,
-        broker: &Arc<Broker>,
-        caller: &Arc<Caller>,
-        inbound: Inbound,
-    ) -> Result<Vec<u8>, WireError> {
-        let skip = inbound.frame["skip"].as_u64().unwrap_or(0);
-        let wanted =
-            skip.saturating_add(inbound.frame["limit"].as_u64().unwrap_or(u64::MAX).min(SEARCH_HITS));
-        let others: Vec<InstanceId> = self.others().into_iter().map(|other| other.id).collect();
-        let (merged, answers) = tokio::join!(
-            self.first_hits(broker, None, caller, &inbound, wanted),
-            join_all(others.iter().map(|other| self.first_hits(
-                broker,
-                Some(other),
-                caller,
-                &inbound,
-                wanted
-            ))),
-        );
-        let mut merged = merged?;
-        for (instance, answer) in others.into_iter().zip(answers) {
-            let Ok(result) = answer else {
-                merged.unreachable.push(instance);
-                continue;
-            };
-            merged.hits.extend(result.hits);
-            merged.truncated |= result.truncated;
-            merged.total = merged.total.zip(result.total).map(|(ours, theirs)| ours + theirs);
-        }
-        merged.truncated |= !merged.unreachable.is_empty() || merged.hits.len() as u64 > wanted;
-        merged
-            .hits
-            .sort_by_cached_key(|hit| (Reverse(hit.updated_at), hit.sid.clone(), hit.instance.clone()));
-        merged.hits = merged.hits.into_iter().take(wanted as usize).skip(skip as usize).collect();
-        Ok(frame::reply(&inbound.request_id, &merged))
-    }
-
-    async fn first_hits(
-        &self,
-        broker: &Arc<Broker>,
-        instance: Option<&InstanceId>,
-        caller: &Arc<Caller>,
-        inbound: &Inbound,
-        wanted: u64,
-    ) -> Result<SessionSearchResult, WireError> {
-        let mut hits = Vec::new();
-        loop {
-            let mut page = inbound.clone();
-            (page.frame["skip"], page.frame["limit"]) =
-                (json!(hits.len()), json!(wanted - hits.len() as u64));
-            let line = match instance {
-                Some(instance) => self.forward(broker, instance, caller, &page).await?,
-                None => ops::answer_here(broker, caller, page).await?,
-            };
-            let mut result: SessionSearchResult =
-                serde_json::from_slice(&line).map_err(std::io::Error::from)?;
-            let is_full = result.hits.len() as u64 == SEARCH_HITS;
-            hits.append(&mut result.hits);
-            if !is_full || !result.truncated || hits.len() as u64 >= wanted {
-                return Ok(SessionSearchResult { hits, ..result });
-            }
-        }
-    }
-}
+/// Where subjects were lately found by asking around.
+pub(super) type Found = Mutex<HashMap<Subject, (InstanceId, Instant)>>;
 
 impl Broker {
     /// The other instance that should answer, or `None` to answer here. `name` is the sid or workspace.
@@ -186,20 +47,102 @@ impl Broker {
     }
 }
 
+impl Mesh {
+    /// Runs a request on another instance, and returns the reply line.
+    pub(crate) async fn forward(
+        &self,
+        broker: &Broker,
+        instance: &InstanceId,
+        caller: &Caller,
+        inbound: &Inbound,
+    ) -> Result<Vec<u8>, WireError> {
+        let caller = Caller { via: format!("{} on {}", caller.via, *broker.instance), ..caller.clone() };
+        self.ask(instance, Question::Op(caller), inbound.frame.to_string().as_bytes()).await
+    }
+
+    /// The instance with the best hold on this sid or workspace; `None` for this one, which wins a tie.
+    async fn locate(
+        &self,
+        broker: &Arc<Broker>,
+        route: Route,
+        name: Option<&str>,
+    ) -> Result<Option<InstanceId>, WireError> {
+        let subject = match route {
+            Route::BySid | Route::WhereverRunning => {
+                name.and_then(|sid| sid.parse().ok()).map(Subject::Session)
+            }
+            Route::ByWorkspace => name.and_then(|workspace| workspace.parse().ok()).map(Subject::Workspace),
+            _ => None,
+        };
+        let Some(subject) = subject.filter(|subject| !is_active_here(broker, subject)) else {
+            return Ok(None);
+        };
+        let active = self.members.lock().active(&subject);
+        if let Some(instance) = active.into_iter().next() {
+            return Ok(Some(instance));
+        }
+        let own = hold(broker, subject.clone()).await?;
+        if own >= Some(Hold::Stored) {
+            return Ok(None);
+        }
+        self.found.lock().retain(|_, (_, at)| at.elapsed() < FOUND_FOR);
+        let lately = self.found.lock().get(&subject).cloned();
+        if let Some((instance, _)) = lately {
+            return Ok(Some(instance));
+        }
+        self.ask_around(subject, own).await.map_err(|silent| {
+            let msg = format!(
+                "no reachable instance has {}, and {} cannot be reached",
+                name.unwrap_or_default(),
+                *silent
+            );
+            ErrorCode::InstanceUnreachable.because(msg)
+        })
+    }
+
+    /// The error is an instance that did not say, when nobody else has heard of the subject.
+    async fn ask_around(
+        &self,
+        subject: Subject,
+        own: Option<Hold>,
+    ) -> Result<Option<InstanceId>, InstanceId> {
+        let ask = async |instance: InstanceId| {
+            let answer =
+                tokio::time::timeout(LOCATE_WITHIN, self.ask(&instance, Question::Has(subject.clone()), &[]))
+                    .await;
+            let hold = answer.ok().and_then(|body| serde_json::from_slice::<Option<Hold>>(&body.ok()?).ok());
+            (instance, hold)
+        };
+        let mut answers: FuturesUnordered<_> = self.others().into_iter().map(|other| ask(other.id)).collect();
+        let (mut mentioned, mut silent) = (own.map(|_| None), None);
+        while let Some((instance, hold)) = answers.next().await {
+            match hold {
+                Some(Some(Hold::Active | Hold::Stored)) => {
+                    self.found.lock().insert(subject.clone(), (instance.clone(), Instant::now()));
+                    return Ok(Some(instance));
+                }
+                Some(Some(Hold::Mentioned)) => mentioned = mentioned.or(Some(Some(instance))),
+                Some(None) => {}
+                None => silent = Some(instance),
+            }
+        }
+        mentioned.map(Ok).or(silent.map(Err)).unwrap_or(Ok(None))
+    }
+}
+
 /// This broker's own claim to a subject.
 pub(super) async fn hold(broker: &Arc<Broker>, subject: Subject) -> Result<Option<Hold>, WireError> {
     blocking(broker, move |broker, _| {
-        let is_stored = match &subject {
-            Subject::Session(sid) => {
-                broker.transcript(sid, ErrorCode::NotFound).is_ok()
-                    || broker.roster.view().ended.iter().any(|it| it.sid == *sid)
-            }
-            Subject::Workspace(_) => false,
+        let Subject::Session(sid) = &subject else {
+            return Ok(is_active_here(broker, &subject).then_some(Hold::Active));
         };
-        Ok(if is_active_here(broker, &subject) {
-            Some(Hold::Active)
-        } else {
-            is_stored.then_some(Hold::Stored)
+        let view = broker.rescan()?;
+        let is_mentioned =
+            view.connected.contains_key(sid) || view.ended.iter().any(|ended| ended.sid == *sid);
+        Ok(match view.newest_process(sid) {
+            Some(_) => Some(Hold::Active),
+            None if broker.homes.find(sid)?.is_some() => Some(Hold::Stored),
+            None => is_mentioned.then_some(Hold::Mentioned),
         })
     })
     .await

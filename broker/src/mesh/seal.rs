@@ -62,7 +62,8 @@ pub(super) struct Opener {
 pub(super) struct Opened {
     pub(super) sender: Run,
     pub(super) sequence: u64,
-    pub(super) bytes: Vec<u8>,
+    /// The whole message, once this piece is its last.
+    pub(super) message: Option<Vec<u8>>,
 }
 
 impl Seal {
@@ -101,7 +102,7 @@ impl Seal {
 }
 
 impl Opener {
-    /// A message, once its last piece is in. Forged, repeated and stray pieces give nothing.
+    /// Forged, repeated and stray pieces give nothing.
     pub(super) fn take(&mut self, seal: &Seal, subject: &str, piece: &[u8]) -> Option<Opened> {
         let (nonce, msg) = piece.split_first_chunk::<NONCE_BYTES>()?;
         let plain =
@@ -119,11 +120,8 @@ impl Opener {
         let earlier = so_far.take().filter(|_| follows);
         let mut bytes = if *is_first == 1 { Vec::new() } else { earlier? };
         bytes.extend_from_slice(part);
-        if *is_last == 1 {
-            return Some(Opened { sender, sequence, bytes });
-        }
         *so_far = Some(bytes);
-        None
+        Some(Opened { sender, sequence, message: so_far.take_if(|_| *is_last == 1) })
     }
 }
 
@@ -148,7 +146,7 @@ mod tests {
 
         let mut opener = Opener::default();
         let mut open = |seal: &Seal, subject, pieces: &[Vec<u8>]| {
-            pieces.iter().filter_map(|piece| opener.take(seal, subject, piece)).map(|it| it.bytes).last()
+            pieces.iter().filter_map(|piece| opener.take(seal, subject, piece)?.message).last()
         };
         assert_eq!(open(&Seal::new(&MeshKey([2; 32])).unwrap(), "to", &first), None);
         assert_eq!(open(&seal, "another", &first), None);

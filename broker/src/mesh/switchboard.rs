@@ -44,7 +44,7 @@ pub(crate) async fn run(broker: &Arc<Broker>) {
     let card = Card {
         instance,
         host,
-        connected: Vec::new(),
+        running: Vec::new(),
         workspaces: Vec::new(),
         connections: 0,
         version: 0,
@@ -88,9 +88,13 @@ pub(crate) async fn run(broker: &Arc<Broker>) {
 }
 
 impl Switchboard<'_> {
-    fn hear(&mut self, Opened { sender, sequence, bytes }: Opened) {
+    fn hear(&mut self, Opened { sender, sequence, message }: Opened) {
         let (mesh, now) = (self.mesh, Instant::now());
-        let Some((message, body)) = Message::decode(bytes) else { return };
+        let Some((message, body)) = message.and_then(Message::decode) else {
+            // On a slow link its beats wait behind a long message, whose pieces show as well that it lives.
+            mesh.members.lock().heard(sender, sequence, now);
+            return;
+        };
         if let Message::Card(card) | Message::Greet(Some(card)) = &message {
             if card.instance == self.card.instance {
                 return self.complain(format!(
@@ -164,9 +168,9 @@ impl Switchboard<'_> {
 
     /// Beats if one is `due`, or if the card has changed.
     fn beat(&mut self, due: bool) {
-        let connected = self.broker.roster.view().connected.keys().cloned().collect();
+        let running = self.broker.roster.view().processes.iter().map(|process| process.sid.clone()).collect();
         let workspaces = self.broker.live.workspaces().into_iter().map(|workspace| workspace.name).collect();
-        let card = Card { connected, workspaces, ..self.card.clone() };
+        let card = Card { running, workspaces, ..self.card.clone() };
         let changed = card != self.card;
         self.card = Card { version: card.version + u64::from(changed), ..card };
         if due || changed {

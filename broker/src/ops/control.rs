@@ -17,6 +17,7 @@ pub(super) fn session_kill(call: &Call<'_>, args: SessionKillArgs) -> Result<Ses
     call.audited(SessionKillArgs::NAME, &args.sid, || {
         let (entries, processes): (Vec<Running>, Vec<Process>) =
             processes(call, &args.sid)?.into_iter().unzip();
+        entries.iter().for_each(|entry| call.broker.roster.note_signalled(entry));
         let terminated = platform::terminate(&processes, force)?;
         // A killed process leaves its entry behind, so no file event would tell the roster.
         let _ = call.broker.rescan();

@@ -18,6 +18,7 @@ use ccmsg_watchers::work::Cancel;
 use crate::{
     access::Caller,
     broker::{Broker, blocking},
+    mesh::Gather,
 };
 
 /// What a handler has to work with. Handlers may block.
@@ -43,14 +44,22 @@ pub(crate) async fn answer(
     caller: &Arc<Caller>,
     inbound: Inbound,
 ) -> Result<Vec<u8>, WireError> {
-    let route = inbound.row.route;
-    let name = inbound.text(if route == Route::BySid { "sid" } else { "workspace" });
-    match (broker.elsewhere(inbound.text("to_instance"), route, name).await?, &broker.mesh) {
-        (Some((mesh, instance)), _) => mesh.forward(broker, &instance, caller, &inbound).await,
-        (None, Some(mesh)) if route == Route::Everywhere && inbound.text("to_instance").is_none() => {
-            Box::pin(mesh.search(broker, caller, inbound)).await
+    let (route, to_instance) = (inbound.row.route, inbound.text("to_instance"));
+    if let (Some(mesh), None) = (&broker.mesh, to_instance) {
+        let gather = Gather { mesh, broker, caller, inbound: &inbound };
+        if route == Route::Everywhere {
+            return Box::pin(gather.everywhere()).await;
         }
-        (None, _) => answer_here(broker, caller, inbound).await,
+        if route == Route::WhereverRunning
+            && let Some(reply) = Box::pin(gather.wherever_running()).await
+        {
+            return reply;
+        }
+    }
+    let name = inbound.text(if route == Route::ByWorkspace { "workspace" } else { "sid" });
+    match broker.elsewhere(to_instance, route, name).await? {
+        Some((mesh, instance)) => mesh.forward(broker, &instance, caller, &inbound).await,
+        None => answer_here(broker, caller, inbound).await,
     }
 }
 

@@ -86,7 +86,7 @@ fn prepare(path: &Path) -> anyhow::Result<File> {
         fs::set_permissions(path, Permissions::from_mode(mode & 0o700))?;
     }
     private.create(path.join("marks"))?;
-    Ok(File::create(path.join(LOCK))?)
+    Ok(File::options().append(true).create(true).open(path.join(LOCK))?)
 }
 
 fn owner_token(path: &Path) -> anyhow::Result<String> {

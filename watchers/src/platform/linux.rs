@@ -96,12 +96,8 @@ struct Stat {
 impl Stat {
     fn read(pid: u32) -> io::Result<Option<Self>> {
         let mut bytes = [0; 1024];
-        match disk::if_present(
-            fs::File::open(format!("/proc/{pid}/stat")).and_then(|mut file| file.read(&mut bytes)),
-        ) {
-            Err(error) if Errno::from_io_error(&error) == Some(Errno::SRCH) => Ok(None),
-            read => Ok(read?.and_then(|len| Self::parse(&bytes[..len]))),
-        }
+        let read = fs::File::open(format!("/proc/{pid}/stat")).and_then(|mut file| file.read(&mut bytes));
+        Ok(disk::if_present(read)?.and_then(|len| Self::parse(&bytes[..len])))
     }
 
     fn parse(bytes: &[u8]) -> Option<Self> {

@@ -11,8 +11,6 @@ import { Loading, Problem } from "../ui/states";
 import { Ago } from "../ui/time";
 import type { Session } from "./session";
 
-/** A `contained` path is relative to a root that no op names, and this leads from any root to `/`. */
-const UP_TO_TOP = "../".repeat(40);
 const LISTED_ENTRIES = 2000;
 
 export function FileViewer({ session, file, dir }: { session: Session; file?: string; dir?: string }): VNode {
@@ -20,16 +18,22 @@ export function FileViewer({ session, file, dir }: { session: Session; file?: st
   // A reply may name a line, which is no part of the file's name.
   const named = (file ?? dir ?? "").replace(/(#L[\dL-]+|(:\d+)+)$/, "");
   const path = named.startsWith("/") ? named : about.cwd && `${about.cwd}/${named}`;
-  const { value, error } = useLoad<FileReadResult | DirListResult>(() => {
-    if (!path) return undefined;
+  const { value, error } = useLoad<FileReadResult | DirListResult>(
+    () => (path ? load(path) : undefined),
+    [path],
+  );
+
+  async function load(path: string): Promise<FileReadResult | DirListResult> {
+    // A session whose folder is gone may still have used files elsewhere.
+    const top = await broker.call("dir_list", { ...target, kind: "contained" }).catch(() => undefined);
     return file
-      ? inAnyScope<FileScope, FileReadResult>(path, ["workspace", "external"], (args) =>
+      ? inAnyScope<FileScope, FileReadResult>(path, top?.root, ["workspace", "external"], (args) =>
           broker.call("file_read", { ...target, ...args }),
         )
-      : inAnyScope<FolderScope, DirListResult>(path, ["workspace"], (args) =>
+      : inAnyScope<FolderScope, DirListResult>(path, top?.root, ["workspace"], (args) =>
           broker.call("dir_list", { ...target, ...args }),
         );
-  }, [path]);
+  }
   return (
     <Dialog wide title={named} onClose={() => setParams({ file: undefined, dir: undefined })}>
       <Problem error={error} />
@@ -40,13 +44,19 @@ export function FileViewer({ session, file, dir }: { session: Session; file?: st
   );
 }
 
+/** It climbs out and back in, since the path may reach the root by a link that the broker resolves. */
+function relativeTo(root: string, path: string): string {
+  return "../".repeat(root.split("/").length - 1) + path.slice(1);
+}
+
 async function inAnyScope<Scope extends FileScope, Result>(
   path: string,
+  root: string | undefined,
   outside: Scope[],
   read: (args: { kind: Scope | "contained"; path: string }) => Promise<Result>,
 ): Promise<Result> {
   const attempts = [
-    { kind: "contained" as const, path: UP_TO_TOP + path.slice(1) },
+    ...(root ? [{ kind: "contained" as const, path: relativeTo(root, path) }] : []),
     ...outside.map((kind) => ({ kind, path })),
   ];
   for (const attempt of attempts) {
