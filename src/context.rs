@@ -53,7 +53,7 @@ impl Context {
             .map(|token| token.trim().to_owned())
             .filter(|token| !token.is_empty());
         Ok(match (&self.url, token) {
-            (Some(url), Some(token)) => Endpoint::Url { url: url.clone(), token },
+            (Some(url), Some(token)) => Endpoint::Url { url: socket_url(url), token },
             (Some(_), None) => Err(Exit::Usage("--url needs the broker's token in CCMSG_TOKEN".to_owned()))?,
             (None, Some(token)) => Endpoint::StateDirWithToken(self.state_dir.clone(), token),
             (None, None) => Endpoint::StateDir(self.state_dir.clone()),
@@ -139,4 +139,11 @@ impl Sessions {
 pub(crate) fn machine(instance: &InstanceId) -> &str {
     let address = instance.split('/').nth(2).unwrap_or(instance);
     address.strip_suffix(":8642").unwrap_or(address)
+}
+
+/// People give the address that they know, with or without the path.
+fn socket_url(url: &str) -> String {
+    let url = url.trim_end_matches('/');
+    let url = url.strip_prefix("http").map_or(url.to_owned(), |rest| format!("ws{rest}"));
+    if url.matches('/').count() > 2 { url } else { url + "/ws" }
 }

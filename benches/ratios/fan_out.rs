@@ -12,7 +12,8 @@ const BATCH: usize = 50;
 fn lines_per_second(subject: &Subject, subscribers: usize, lines: usize) -> f64 {
     let subscribers: Vec<Subscriber> = (0..subscribers).map(|_| subject.subscriber()).collect();
     let (deliveries, batch) = (subscribers.len() * lines, subject.batch(BATCH));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+    // On every core, since one thread cannot read as fast as a broker writes.
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_io().build().unwrap();
     let mut readers = tokio::task::JoinSet::new();
     for Subscriber { socket, mut counter } in subscribers {
         socket.set_nonblocking(true).unwrap();

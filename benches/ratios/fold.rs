@@ -107,8 +107,9 @@ pub(crate) fn on_real_records() {
         let mut files: Vec<&str> = found.lines().collect();
         files.sort_unstable();
         let all: String = files.iter().map(|file| fs::read_to_string(file).unwrap() + "\n").collect();
-// jq gives up at a lone surrogate.
-let once: String = all.split_inclusive('\n').filter(|line| serde_json::from_str::<Value>(line).is_ok()).collect();
+        // jq gives up at a lone surrogate.
+        let once: String =
+            all.split_inclusive('\n').filter(|line| serde_json::from_str::<Value>(line).is_ok()).collect();
         let scratch = Scratch::new();
         let transcript = scratch.transcript(&sid(1));
         for copy in 0..200_000_000 / once.len() {

@@ -45,7 +45,6 @@ pub(crate) struct Broker {
     pub(crate) roster: Roster,
     pub(crate) live: Live,
 
-    pub(crate) folder: Folder,
     pub(crate) tokens: Tokens,
     pub(crate) audit: Audit,
 
@@ -54,6 +53,9 @@ pub(crate) struct Broker {
     pub(crate) connections: TaskTracker,
     pub(crate) remote_requests: TaskTracker,
     pub(crate) stopping: CancellationToken,
+
+    /// Last, so that its lock is released only after the database is closed.
+    pub(crate) folder: Folder,
 }
 
 impl Broker {

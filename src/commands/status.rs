@@ -1,6 +1,8 @@
 use std::io;
 
-use ccmsg_protocol::{AgentTreeNode, SessionState, SessionStatusData, SessionSummary, Topic};
+use ccmsg_protocol::{
+    AgentTreeNode, SessionSearchArgs, SessionState, SessionStatusData, SessionSummary, Topic,
+};
 
 use super::ls;
 use crate::{
@@ -17,21 +19,32 @@ pub(super) async fn run(name: SessionName, context: &Context) -> anyhow::Result<
         return Ok(output::json(&status)?);
     }
     let summary = Sessions::open(&session.client).await?.rows().into_iter().find(|it| it.sid == session.sid);
-    print_heading(&status, summary.as_ref())?;
+    let (title, cwd) = match &summary {
+        Some(summary) => (summary.title.clone(), Some(summary.cwd.clone())),
+        None => {
+            let by_id = SessionSearchArgs { sid: Some(session.sid.to_string()), ..Default::default() };
+            session
+                .call(by_id)
+                .await?
+                .hits
+                .pop()
+                .map(|hit| (hit.title.or(hit.summary), hit.cwd))
+                .unwrap_or_default()
+        }
+    };
+    let title = title.map(|title| line(&title) + "  ").unwrap_or_default();
+    say!("{BOLD}{title}{BOLD:#}{ACCENT}{}{ACCENT:#}", *status.sid)?;
+    cwd.iter().try_for_each(|cwd| say!("Directory  {}", line(cwd)))?;
+    print_state(&status, summary.as_ref())?;
     Ok(print_work(&status, summary.is_some_and(|it| it.state != SessionState::Ended))?)
 }
 
-fn print_heading(status: &SessionStatusData, summary: Option<&SessionSummary>) -> io::Result<()> {
-    let title =
-        summary.and_then(|it| it.title.as_deref()).map(|title| line(title) + "  ").unwrap_or_default();
-    say!("{BOLD}{title}{BOLD:#}{ACCENT}{}{ACCENT:#}", *status.sid)?;
+fn print_state(status: &SessionStatusData, summary: Option<&SessionSummary>) -> io::Result<()> {
     let (style, state) = ls::state(summary.map_or(SessionState::Ended, |it| it.state));
     let waiting =
         summary.filter(|it| it.state == SessionState::Waiting).map(|it| format!(": {}", ls::note(it).1));
     say!("State      {style}{state}{}{style:#}", waiting.unwrap_or_default())?;
-    if let Some(summary) = summary {
-        say!("Directory  {}", line(&summary.cwd))?;
-    }
+
     if let Some(context) = &status.context {
         let effort = context.effort.as_ref().map(|effort| format!(", {effort} effort")).unwrap_or_default();
         say!("Context    {} tokens ({})", context.tokens, line(&format!("{}{effort}", context.model)))?;
@@ -103,8 +116,9 @@ fn print_work(status: &SessionStatusData, is_running: bool) -> io::Result<()> {
         "Agents",
         agents.iter().map(|it| {
             let label = it.teammate_name.as_ref().or(it.description.as_ref()).map_or("", String::as_str);
+            let run = it.workflow_id.as_ref().map(|run| format!(", run {run}")).unwrap_or_default();
             format!(
-                "{:10} {}{label} ({})",
+                "{:10} {}{label} ({}{run})",
                 honest(&it.state),
                 "  ".repeat(it.spawn_depth as usize),
                 it.agent_id

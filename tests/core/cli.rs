@@ -31,6 +31,8 @@ fn a_broker_is_reached_by_url_and_through_a_path_too_long_for_a_socket() {
         Ran::of(elsewhere.ccmsg(&["call", "instance_ping", "--url", &broker.url]).env("CCMSG_TOKEN", token))
     };
     assert_eq!(remote(&broker.token).json()["pid"], broker.child.pid());
+    let page = format!("http://{}/", broker.address());
+    Ran::of(elsewhere.ccmsg(&["ls", "--url", &page]).env("CCMSG_TOKEN", &broker.token)).ok();
     remote("00").fails(3, "refused the token");
     remote("").fails(2, "CCMSG_TOKEN");
 
@@ -55,6 +57,7 @@ fn a_session_is_named_by_prefix_or_title_and_never_guessed() {
     for (name, number) in [("000000A2", 0xa2), ("端数 FIX", 0xb1), ("inherited", 0xc2)] {
         assert_eq!(scratch.run(&["status", name, "--json"]).json()["sid"], sid(number));
     }
+    assert!(scratch.run(&["status", "000000b"]).ok().starts_with("端数 fix"));
     for ambiguous in ["twin", "000000a"] {
         let refused = scratch.run(&["kill", ambiguous]);
         assert!(
@@ -188,7 +191,8 @@ fn wait_returns_when_the_session_stops_working_and_says_how() {
     let scratch = Scratch::new();
     let mut session = FakeSession::start(&scratch, &sid(1));
     let _broker = scratch.serve();
-    let endings: [(&str, &dyn Fn(&mut FakeSession)); 4] = [
+    type Ending<'a> = &'a dyn Fn(&mut FakeSession);
+    let endings: [(&str, Ending); 4] = [
         ("idle", &|session| session.set(json!({"status": "idle"}))),
         ("waiting", &|session| session.set(json!({"status": "waiting"}))),
         ("error", &|session| {

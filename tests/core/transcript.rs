@@ -148,7 +148,8 @@ fn every_kind_of_replacement_starts_the_stream_again_whether_or_not_the_broker_s
     let overwrite = |file: &Transcript, text: &str, at| {
         File::options().write(true).open(&file.path).unwrap().write_all_at(text.as_bytes(), at).unwrap()
     };
-    let replacements: [(&str, &dyn Fn(&Transcript)); 5] = [
+    type Replace<'a> = &'a dyn Fn(&Transcript);
+    let replacements: [(&str, Replace); 5] = [
         ("truncated", &|file| {
             File::options()
                 .write(true)

@@ -166,6 +166,8 @@ fn every_client_ends_with_the_files_bytes_and_nothing_leaks() {
     eventually("descriptors to return to a fresh broker's", || {
         (broker.child.descriptors() <= started.child.descriptors()).then_some(())
     });
+    let tasks = |broker: &Broker| broker.user().ok("instance_ping", json!({}))["tasks"].as_u64().unwrap();
+    eventually("tasks to do so too", || (tasks(&broker) <= tasks(&started)).then_some(()));
     println!("resident kB after each round: {levels:?}");
     assert!(levels[2] < levels[1] + 16_000, "{levels:?}");
     assert_eq!(broker.log(), "");

@@ -166,7 +166,6 @@ impl Peer {
             if wanted(&data) {
                 return data;
             }
-            eprintln!("passed over: {:.300}", data.to_string());
         }
     }
 

@@ -50,7 +50,10 @@ impl Link {
             .ping_interval(Duration::from_secs(3))
             .retry_on_initial_connect()
             .reconnect_delay_callback(|attempts| Duration::from_millis(100 * attempts.min(20) as u64))
-            .event_callback(move |event| std::future::ready(drop(report.send(event))))
+            .event_callback(move |event| {
+                let _ = report.send(event);
+                async {}
+            })
             .connect(urls)
             .await
             .context("cannot use --nats")?;

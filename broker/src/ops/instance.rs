@@ -35,6 +35,7 @@ pub(super) fn instance_ping(broker: &Broker, caller: &Caller) -> InstancePingRes
         http: vec![broker.address.to_string()],
         network: broker.mesh.as_ref().map_or(NetworkState::Off, Mesh::network),
         config_dirs: homes.map(|home| home.to_string_lossy().into_owned()).collect(),
+        tasks: Some(tokio::runtime::Handle::current().metrics().num_alive_tasks() as u64),
         polling: Some(broker.watcher.is_polling()),
     }
 }
