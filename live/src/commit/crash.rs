@@ -1,7 +1,9 @@
-//! Named points in a commit at which a debug build can be made to die, to test recovery.
+//! Named points in a commit at which a debug build can be made to die or pause, to test recovery and races.
 
 /// The environment variable that names the step. Release builds ignore it.
 pub const VARIABLE: &str = "CCMSG_CRASH_AT";
+/// Likewise, for a step at which to print its name and wait for standard input to close.
+pub const PAUSE_VARIABLE: &str = "CCMSG_PAUSE_AT";
 
 /// The plan is in the journal, and no file has been touched.
 pub const JOURNALED: &str = "journaled";
@@ -25,7 +27,12 @@ pub const STEPS: [&str; 6] = [JOURNALED, STAGED, PREPARED, RENAMED, LANDED, RECO
 pub(super) fn at(step: &str) {
     use rustix::process::{Signal, getpid, kill_process};
 
-    if std::env::var_os(VARIABLE).is_some_and(|wanted| wanted == step) {
+    let is_named_by = |variable| std::env::var_os(variable).is_some_and(|wanted| wanted == step);
+    if is_named_by(PAUSE_VARIABLE) {
+        eprintln!("{step}");
+        let _ = std::io::read_to_string(std::io::stdin());
+    }
+    if is_named_by(VARIABLE) {
         kill_process(getpid(), Signal::KILL).expect("a process may signal itself");
     }
 }

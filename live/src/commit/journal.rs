@@ -132,7 +132,12 @@ impl Context<'_> {
                 _ => return Ok(false),
             }
         }
+        let are_several = plan.changed_files().nth(1).is_some();
         for file in remaining {
+            // Syncing the files before it took long enough for someone to save this one.
+            if are_several && !self.holds(&file.entry.path, &file.entry.sha256_before)? {
+                return Ok(false);
+            }
             self.folder.land(file.staged(), &file.entry.path)?;
             crash::at(crash::RENAMED);
         }

@@ -2,7 +2,13 @@
 
 #![cfg(debug_assertions)]
 
-use std::{env, fs, os::unix::process::ExitStatusExt, path::Path, process::Command};
+use std::{
+    env, fs,
+    io::Read,
+    os::unix::process::ExitStatusExt,
+    path::Path,
+    process::{Command, Stdio},
+};
 
 use ccmsg_live::crash::{self, STEPS};
 use serde_json::{Value, json};
@@ -12,14 +18,16 @@ use crate::bed::*;
 const JOB: &str = "CCMSG_TEST_JOB";
 const PATCH: &[(&str, &str)] = &[("page.html", "<h1>New</h1>\n"), ("doc.md", "New.\n"), ("new.css", "h1{}")];
 
-/// Runs the calling test again in a child, where [`do_job`] takes over and is killed.
+/// Runs the calling test again in a child, where [`do_job`] takes over.
+fn job(bed: &Bed, op: &str, args: &Value) -> Command {
+    let mut command = Command::new(env::current_exe().unwrap());
+    command.args(["--nocapture", "--exact", std::thread::current().name().unwrap()]).stdout(Stdio::piped());
+    command.env(JOB, json!([bed.root, op, args]).to_string());
+    command
+}
+
 fn crash_at(step: &str, bed: &Bed, op: &str, args: &Value) {
-    let child = Command::new(env::current_exe().unwrap())
-        .args(["--exact", std::thread::current().name().unwrap()])
-        .env(crash::VARIABLE, step)
-        .env(JOB, json!([bed.root, op, args]).to_string())
-        .output()
-        .unwrap();
+    let child = job(bed, op, args).env(crash::VARIABLE, step).output().unwrap();
     assert_eq!(child.status.signal(), Some(9), "{step}: {child:?}");
 }
 
@@ -123,4 +131,19 @@ fn an_outside_edit_to_a_landed_file_comes_after_the_patch() {
     assert_eq!(folder(&bed), with(patched(), json!({"page.html": "Mine.\n"})));
     assert_eq!(bed.history("page.html")[0]["revision"], 1);
     assert_eq!(bed.snapshot("page.html").unwrap()["revision"], 2);
+}
+
+#[test]
+fn a_save_while_the_earlier_files_of_a_patch_land_is_kept() {
+    do_job();
+    let bed = Bed::new();
+    let ids = bed.ready_web(bed.patch(&PATCH[..2]));
+    let mut command = job(&bed, "accept", &ids);
+    command.env(crash::PAUSE_VARIABLE, crash::RENAMED).env(crash::VARIABLE, crash::RESTORED);
+    let mut child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    bed.write("doc.md", "Mine.\n");
+    child.wait().unwrap();
+    let bed = bed.restart();
+    assert_eq!(folder(&bed), with(untouched(), json!({"doc.md": "Mine.\n"})));
 }
