@@ -2,6 +2,9 @@
 
 use std::fs;
 
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use nkeys::KeyPair;
+
 use crate::{
     fleet::Fleet,
     network::Stranger,
@@ -105,9 +108,9 @@ fn passwords_tokens_and_nkeys_work_and_are_never_logged() {
     let nats = Nats::start("authorization { token: s3cret }");
     meet(&url("s3cret@", &nats), &[], &url("s3crud@", &nats), "authorization");
 
-    let user = nkeys::KeyPair::new_user();
+    let user = KeyPair::new_user();
     let nats = Nats::start(&format!("authorization {{ users: [{{nkey: {}}}] }}", user.public_key()));
-    let seed = nats.scratch.write("user.nk", user.seed().unwrap());
+    let seed = nats.scratch.write("user.nk", format!("\u{feff}{}\r\n", user.seed().unwrap()));
     meet(&url("", &nats), &["--nats-creds", seed.to_str().unwrap()], &url("", &nats), "authorization");
 }
 
@@ -136,4 +139,35 @@ fn tls_works_with_a_private_authority_and_client_certificates() {
         &url,
         "certificate",
     );
+}
+
+/// A claim about `subject` in NATS's own kind of JWT.
+fn jwt(issuer: &KeyPair, subject: &KeyPair, kind: &str, limits: Value) -> String {
+    let nats = with(json!({"type": kind, "version": 2}), limits);
+    let claims = json!({"iss": issuer.public_key(), "sub": subject.public_key(), "iat": 1, "nats": nats});
+    let parts = [json!({"typ": "JWT", "alg": "ed25519-nkey"}), claims];
+    let signed = parts.map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+    format!("{signed}.{}", URL_SAFE_NO_PAD.encode(issuer.sign(signed.as_bytes()).unwrap()))
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn a_creds_file_works_however_it_was_saved() {
+    let (operator, account, user) = (KeyPair::new_operator(), KeyPair::new_account(), KeyPair::new_user());
+    let unlimited = json!({"subs": -1, "data": -1, "payload": -1});
+    let account_limits = json!({"limits": with(unlimited.clone(), json!({"conn": -1}))});
+    let nats = Nats::start(&format!(
+        "operator: {:?}\nresolver: MEMORY\nresolver_preload: {{ {}: {:?} }}",
+        jwt(&operator, &operator, "operator", json!({})),
+        account.public_key(),
+        jwt(&operator, &account, "account", account_limits),
+    ));
+    let section = |name, body| format!("-----BEGIN {name}-----\n{body}\n------END {name}------\n\n");
+    let creds = section("NATS USER JWT", jwt(&account, &user, "user", unlimited))
+        + &section("USER NKEY SEED", user.seed().unwrap());
+    let url = format!("nats://{}", nats.address("nats"));
+    for text in [format!("\u{feff}{}", creds.replace('\n', "\r\n")), creds.trim().to_owned()] {
+        let file = nats.scratch.write("user.creds", text);
+        meet(&url, &["--nats-creds", file.to_str().unwrap()], &url, "authorization");
+    }
 }

@@ -3,8 +3,12 @@
 use std::{
     io::{BufRead, BufReader, Read, Write},
     net::{Shutdown, TcpListener, TcpStream},
-    sync::{Arc, Condvar, Mutex},
+    sync::{
+        Arc, Condvar, Mutex,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
     thread,
+    time::Duration,
 };
 
 use crate::support::PATIENCE;
@@ -13,23 +17,29 @@ use crate::support::PATIENCE;
 pub(crate) struct Cable {
     pub address: String,
     is_cut: Arc<(Mutex<bool>, Condvar)>,
+    bytes_per_second: Arc<AtomicU32>,
 }
 
 impl Cable {
     pub(crate) fn to(target: &str) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let cable = Self { address: listener.local_addr().unwrap().to_string(), is_cut: Arc::default() };
-        let (target, is_cut) = (target.to_owned(), cable.is_cut.clone());
+        // Loopback's buffers would hold seconds of a slow cable's traffic.
+        rustix::net::sockopt::set_socket_recv_buffer_size(&listener, 64 << 10).unwrap();
+        let address = listener.local_addr().unwrap().to_string();
+        let cable = Self { address, is_cut: Arc::default(), bytes_per_second: Arc::new(u32::MAX.into()) };
+        let (target, is_cut, speed) =
+            (target.to_owned(), cable.is_cut.clone(), cable.bytes_per_second.clone());
         thread::spawn(move || {
             for near in listener.incoming().flatten() {
                 let Ok(far) = TcpStream::connect(&target) else { continue };
                 for (mut from, mut to) in [(near.try_clone().unwrap(), far.try_clone().unwrap()), (far, near)]
                 {
-                    let is_cut = is_cut.clone();
+                    let (is_cut, speed) = (is_cut.clone(), speed.clone());
                     thread::spawn(move || {
                         let mut buffer = vec![0; 64 << 10];
                         while let Ok(len @ 1..) = from.read(&mut buffer) {
                             drop(is_cut.1.wait_while(is_cut.0.lock().unwrap(), |is_cut| *is_cut));
+                            thread::sleep(Duration::from_secs(len as u64) / speed.load(Relaxed));
                             let _ = to.write_all(&buffer[..len]);
                         }
                         to.shutdown(Shutdown::Write)
@@ -38,6 +48,10 @@ impl Cable {
             }
         });
         cable
+    }
+
+    pub(crate) fn slow_to(&self, bytes_per_second: u32) {
+        self.bytes_per_second.store(bytes_per_second, Relaxed);
     }
 
     pub(crate) fn set_cut(&self, is_cut: bool) {

@@ -136,3 +136,19 @@ fn a_session_on_two_machines_is_killed_and_forgotten_on_both_whoever_greeted_as_
         [(); 2].map(|()| user.ok("session_last_live_remove", json!({"sid": sid(2)}))["removed"].take());
     assert_eq!(removals, [true, false]);
 }
+
+#[test]
+#[ignore = "needs nats-server"]
+fn a_machine_that_sends_a_huge_record_up_a_slow_link_is_never_lost() {
+    let fleet = Fleet::start();
+    let line = "x".repeat(16 << 20);
+    fleet.homes[2].transcript(&sid(1)).append(format!("{line}\n"));
+    let (mut reader, mut onlooker) = (fleet.brokers[0].user(), fleet.brokers[1].user());
+    onlooker.subscribe("instances");
+    fleet.cable.slow_to(3 << 19);
+    assert!(
+        reader.ok("transcript_read", json!({"sid": sid(1), "to_instance": "ws://c"}))["lines"][0] == line
+    );
+    onlooker.ok("instance_ping", json!({"to_instance": "ws://c"}));
+    assert!(onlooker.backlog.is_empty(), "{:?}", onlooker.backlog);
+}

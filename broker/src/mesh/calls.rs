@@ -50,12 +50,8 @@ impl Mesh {
         self.calls.asked.lock().insert((contact.run, id), answer);
         let _pending = Pending(self, (contact.run, id));
         let exchange = async {
-            self.send(
-                Some(contact.run),
-                &Message::Ask { id, heard_clock_ms: contact.clock_ms, question },
-                body,
-            )
-            .await;
+            self.send(contact.run, &Message::Ask { id, heard_clock_ms: contact.clock_ms, question }, body)
+                .await;
             tokio::time::timeout(ANSWER_WITHIN, &mut answered).await.ok()?.ok()
         };
         // The answer to a shutdown comes just before the goodbye.
@@ -84,7 +80,7 @@ impl Drop for Pending<'_> {
     fn drop(&mut self) {
         let Self(mesh, (run, id)) = *self;
         if mesh.calls.asked.lock().remove(&(run, id)).is_some() {
-            mesh.try_send(Some(run), &Message::NeverMind { id }, &[]);
+            mesh.try_send(run, &Message::NeverMind { id }, &[]);
         }
     }
 }
@@ -117,7 +113,7 @@ pub(super) fn serve(
         let answer =
             wanted.run_until_cancelled(work).await.unwrap_or_else(|| Err(cut_short(&shared.instance)));
         let (error, body) = answer.map_or_else(|error| (Some(error), Vec::new()), |body| (None, body));
-        mesh.send(Some(key.0), &Message::Answer { id: key.1, error }, &body).await;
+        mesh.send(key.0, &Message::Answer { id: key.1, error }, &body).await;
         mesh.calls.serving.lock().remove(&key);
     });
 }

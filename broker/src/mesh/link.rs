@@ -4,15 +4,16 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::Context;
 use async_nats::{Client, ConnectOptions, Event, connection::State};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use url::Url;
 
-use super::seal::{MeshKey, Run, Seal};
+use super::{
+    publisher::{Outgoing, Publisher, QUEUED_PIECES},
+    seal::{MeshKey, Seal},
+};
 
 /// Messages that may wait to be sealed. Whoever finds it full waits, or leaves it to a later repeat.
 const QUEUED_MESSAGES: usize = 256;
-/// Small enough that sealing one does not hold up a thread.
-const PIECE_BYTES: usize = 256 << 10;
 
 /// How to join a mesh.
 #[derive(Clone)]
@@ -33,10 +34,9 @@ pub(super) struct Link {
     pub(super) client: Client,
     pub(super) seal: Seal,
     pub(super) outgoing: mpsc::Sender<Outgoing>,
+    /// Only the newest is worth sending.
+    pub(super) beats: watch::Sender<Vec<u8>>,
 }
-
-/// A message for one run, or for all.
-pub(super) type Outgoing = (Option<Run>, Vec<u8>);
 
 impl Link {
     /// Succeeds while the server is down too, so that the broker's own sessions are always served.
@@ -46,7 +46,7 @@ impl Link {
         let client = options
             .name("ccmsg")
             .no_echo()
-            .client_capacity(64)
+            .client_capacity(QUEUED_PIECES)
             .ping_interval(Duration::from_secs(3))
             .retry_on_initial_connect()
             .reconnect_delay_callback(|attempts| Duration::from_millis(100 * attempts.min(20) as u64))
@@ -58,8 +58,9 @@ impl Link {
             .await
             .context("cannot use --nats")?;
         let (seal, (outgoing, queue)) = (Seal::new(&config.key)?, mpsc::channel(QUEUED_MESSAGES));
-        tokio::spawn(publish(client.clone(), seal.clone(), queue));
-        Ok((Self { config, client, seal, outgoing }, events))
+        let (beats, newest_beat) = watch::channel(Vec::new());
+        tokio::spawn(Publisher::new(&client, &seal).run(queue, newest_beat));
+        Ok((Self { config, client, seal, outgoing, beats }, events))
     }
 
     /// Logs why connecting fails. The client's own retries report only the kind of error.
@@ -87,29 +88,6 @@ impl Link {
     }
 }
 
-/// One task numbers and publishes everything, so that the numbers rise on the wire.
-async fn publish(client: Client, seal: Seal, mut queue: mpsc::Receiver<Outgoing>) {
-    let mut sequence = 0;
-    while let Some((to, message)) = queue.recv().await {
-        // Nothing is kept for later. Whatever matters is repeated or has failed by then.
-        if client.connection_state() != State::Connected {
-            continue;
-        }
-        let subject = seal.subject(to);
-        for piece in
-            seal.pieces(&subject, &mut sequence, &message, client.max_payload().min(PIECE_BYTES)).flatten()
-        {
-            let _ = match to {
-                Some(run) => {
-                    let bounce = format!("{}.{run:x}", seal.subject(Some(seal.run)));
-                    client.publish_with_reply(subject.clone(), bounce, piece.into()).await
-                }
-                None => client.publish(subject.clone(), piece.into()).await,
-            };
-        }
-    }
-}
-
 /// The URLs without their secrets, so that no log can hold one.
 async fn options(config: &MeshConfig) -> anyhow::Result<(Vec<String>, ConnectOptions)> {
     let (mut urls, mut options) = (Vec::new(), ConnectOptions::new());
@@ -130,9 +108,10 @@ async fn options(config: &MeshConfig) -> anyhow::Result<(Vec<String>, ConnectOpt
     if let Some(path) = &config.credentials {
         let unusable = || format!("cannot use {} as NATS credentials", path.display());
         let text = tokio::fs::read_to_string(path).await.with_context(unusable)?;
-        options = match text.trim() {
+        options = match text.trim_start_matches('\u{feff}').trim() {
             seed if seed.starts_with("SU") => options.nkey(seed.to_owned()),
-            credentials => options.credentials(credentials).with_context(unusable)?,
+            // The parser needs the last line ended.
+            credentials => options.credentials(&format!("{credentials}\n")).with_context(unusable)?,
         };
     }
     for path in config

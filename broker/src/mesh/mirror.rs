@@ -120,7 +120,7 @@ impl Mesh {
         for (instance, wishes) in lists {
             let contact = self.members.lock().contact(&instance);
             if let Some(contact) = contact {
-                self.try_send(Some(contact.run), &Message::Following(wishes), &[]);
+                self.try_send(contact.run, &Message::Following(wishes), &[]);
             }
         }
     }

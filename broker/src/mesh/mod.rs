@@ -6,6 +6,7 @@ mod link;
 mod members;
 mod message;
 mod mirror;
+mod publisher;
 mod relay;
 mod routing;
 mod seal;
@@ -21,9 +22,9 @@ pub use link::MeshConfig;
 use members::Members;
 use message::Message;
 use parking_lot::Mutex;
+use publisher::Outgoing;
 pub use seal::MeshKey;
 use seal::Run;
-
 pub(crate) use switchboard::run;
 use tokio::sync::{Notify, mpsc, watch};
 
@@ -59,11 +60,8 @@ impl Mesh {
 
     /// Says goodbye, so that the others need not wait to notice.
     pub(crate) async fn leave(&self) {
-        self.send(None, &Message::Leave, &[]).await;
-        // Room for every message means that the last one has been taken.
-        let _ = self.link.outgoing.reserve_many(self.link.outgoing.max_capacity()).await;
-        tokio::task::yield_now().await;
-        let _ = self.link.client.flush().await;
+        let _ = self.link.outgoing.send(Outgoing::Farewell(Message::Leave.encode(&[]))).await;
+        self.link.outgoing.closed().await;
     }
 
     pub(crate) fn network(&self) -> NetworkState {
@@ -84,13 +82,13 @@ impl Mesh {
         self.card_changed.notify_one();
     }
 
-    async fn send(&self, to: Option<Run>, message: &Message, body: &[u8]) {
-        let _ = self.link.outgoing.send((to, message.encode(body))).await;
+    async fn send(&self, to: Run, message: &Message, body: &[u8]) {
+        let _ = self.link.outgoing.send(Outgoing::To(to, message.encode(body))).await;
     }
 
     /// For messages that are repeated anyway, from where there can be no waiting.
-    fn try_send(&self, to: Option<Run>, message: &Message, body: &[u8]) {
-        let _ = self.link.outgoing.try_send((to, message.encode(body)));
+    fn try_send(&self, to: Run, message: &Message, body: &[u8]) {
+        let _ = self.link.outgoing.try_send(Outgoing::To(to, message.encode(body)));
     }
 
     fn clock_ms(&self) -> u64 {

@@ -115,7 +115,7 @@ impl Follower {
     }
 
     fn try_send(&self, message: &Message, body: &[u8]) {
-        self.broker.mesh.iter().for_each(|mesh| mesh.try_send(Some(self.run), message, body));
+        self.broker.mesh.iter().for_each(|mesh| mesh.try_send(self.run, message, body));
     }
 }
 

@@ -3,7 +3,12 @@
 //! A piece is bound to its subject, and a broker's own subject names its present run. Within a run
 //! each sender's sequence numbers must rise. So no piece is ever accepted twice, whatever the clocks say.
 
-use std::{collections::HashMap, io, str::FromStr};
+use std::{
+    collections::HashMap,
+    io,
+    str::FromStr,
+    sync::atomic::{AtomicU64, Ordering},
+};
 
 use chacha20poly1305::{
     KeyInit, XChaCha20Poly1305, XNonce,
@@ -12,8 +17,8 @@ use chacha20poly1305::{
 use sha2::{Digest, Sha256};
 
 const NONCE_BYTES: usize = 24;
-/// Sender, sequence number, and whether the piece is a message's first and last.
-const HEADER_BYTES: usize = 16 + 8 + 2;
+/// Sender, sequence number, that of the message's previous piece or 0, and whether this is its last.
+const HEADER_BYTES: usize = 16 + 8 + 8 + 1;
 const TAG_BYTES: usize = 16;
 
 /// Names one run of one broker. It is random, and new at each start.
@@ -80,20 +85,21 @@ impl Seal {
         run.map_or_else(|| format!("{}.all", self.prefix), |run| format!("{}.{run:032x}", self.prefix))
     }
 
-    /// A message as pieces of at most `most` bytes, numbered on from `sequence`.
+    /// A message as pieces of at most `most` bytes, each numbered from `counter` when it is taken.
     pub(super) fn pieces(
         &self,
         subject: &str,
-        sequence: &mut u64,
+        counter: &AtomicU64,
         message: &[u8],
         most: usize,
     ) -> impl Iterator<Item = io::Result<Vec<u8>>> {
         let parts = message.chunks(most.saturating_sub(NONCE_BYTES + HEADER_BYTES + TAG_BYTES).max(1));
-        let count = parts.len();
+        let (count, mut previous) = (parts.len(), 0);
         parts.enumerate().map(move |(index, part)| {
-            *sequence += 1;
-            let ends = [u8::from(index == 0), u8::from(index + 1 == count)];
-            let plain = [&self.run.to_le_bytes()[..], &sequence.to_le_bytes(), &ends, part].concat();
+            let sequence = counter.fetch_add(1, Ordering::Relaxed) + 1;
+            let numbers = [sequence, std::mem::replace(&mut previous, sequence)].map(u64::to_le_bytes);
+            let is_last = [u8::from(index + 1 == count)];
+            let plain = [&self.run.to_le_bytes()[..], numbers.as_flattened(), &is_last, part].concat();
             let nonce = XNonce::from(random::<NONCE_BYTES>()?);
             let sealed = self.cipher.encrypt(&nonce, Payload { msg: &plain, aad: subject.as_bytes() });
             Ok([&nonce[..], &sealed.map_err(io::Error::other)?].concat())
@@ -109,16 +115,18 @@ impl Opener {
             seal.cipher.decrypt(&XNonce::from(*nonce), Payload { msg, aad: subject.as_bytes() }).ok()?;
         let (sender, rest) = plain.split_first_chunk()?;
         let (sequence, rest) = rest.split_first_chunk()?;
-        let ([is_first, is_last], part) = rest.split_first_chunk()?;
-        let (sender, sequence) = (Run::from_le_bytes(*sender), u64::from_le_bytes(*sequence));
+        let (previous, rest) = rest.split_first_chunk()?;
+        let (is_last, part) = rest.split_first()?;
+        let (sender, [sequence, previous]) =
+            (Run::from_le_bytes(*sender), [*sequence, *previous].map(u64::from_le_bytes));
 
         let (latest, so_far) = self.senders.entry(sender).or_default();
         if sequence <= *latest {
             return None;
         }
-        let follows = std::mem::replace(latest, sequence) + 1 == sequence;
+        let follows = std::mem::replace(latest, sequence) == previous;
         let earlier = so_far.take().filter(|_| follows);
-        let mut bytes = if *is_first == 1 { Vec::new() } else { earlier? };
+        let mut bytes = if previous == 0 { Vec::new() } else { earlier? };
         bytes.extend_from_slice(part);
         *so_far = Some(bytes);
         Some(Opened { sender, sequence, message: so_far.take_if(|_| *is_last == 1) })
@@ -138,9 +146,8 @@ mod tests {
     #[test]
     fn only_whole_fresh_messages_under_the_key_and_subject_open() {
         let seal = Seal::new(&MeshKey([1; 32])).unwrap();
-        let (message, mut sequence) = (vec![7; 250], 0);
-        let mut seal_once =
-            || seal.pieces("to", &mut sequence, &message, 166).map(Result::unwrap).collect::<Vec<_>>();
+        let (message, counter) = (vec![7; 250], AtomicU64::new(0));
+        let seal_once = || seal.pieces("to", &counter, &message, 166).map(Result::unwrap).collect::<Vec<_>>();
         let (first, second, third) = (seal_once(), seal_once(), seal_once());
         assert!(first.len() == 3 && first.iter().all(|piece| piece.len() <= 166));
 

@@ -4,8 +4,11 @@ use std::{sync::Arc, time::Instant};
 
 use async_nats::{Event, StatusCode};
 use ccmsg_protocol::Topic;
-use futures_util::StreamExt;
-use tokio::time::{MissedTickBehavior, interval, sleep_until};
+use futures_util::{FutureExt, StreamExt};
+use tokio::{
+    task::unconstrained,
+    time::{MissedTickBehavior, interval, sleep_until},
+};
 
 use super::{
     Mesh, calls,
@@ -66,12 +69,18 @@ pub(crate) async fn run(broker: &Arc<Broker>) {
     loop {
         tokio::select! {
             Some(piece) = to_us.next() => {
-                direct.take(seal, &piece.subject, &piece.payload).into_iter().for_each(|it| board.hear(it));
+                board.take(&mut direct, &piece);
                 if mesh.members.lock().changed.is_empty() {
                     continue;
                 }
             }
-            Some(piece) = to_all.next() => broadcast.take(seal, &piece.subject, &piece.payload).into_iter().for_each(|it| board.hear(it)),
+            Some(piece) = to_all.next() => {
+                // Each subject has its own queue, and a goodbye must not pass the answer to a shutdown.
+                while let Some(Some(piece)) = unconstrained(to_us.next()).now_or_never() {
+                    board.take(&mut direct, &piece);
+                }
+                board.take(&mut broadcast, &piece);
+            }
             Some(bounce) = bounces.next() => board.doubt(&bounce),
             Some(event) = events.recv() => board.notice(event),
             () = mesh.card_changed.notified() => board.beat(false),
@@ -88,10 +97,16 @@ pub(crate) async fn run(broker: &Arc<Broker>) {
 }
 
 impl Switchboard<'_> {
+    fn take(&mut self, opener: &mut Opener, piece: &async_nats::Message) {
+        if let Some(opened) = opener.take(&self.mesh.link.seal, &piece.subject, &piece.payload) {
+            self.hear(opened);
+        }
+    }
+
     fn hear(&mut self, Opened { sender, sequence, message }: Opened) {
         let (mesh, now) = (self.mesh, Instant::now());
         let Some((message, body)) = message.and_then(Message::decode) else {
-            // On a slow link its beats wait behind a long message, whose pieces show as well that it lives.
+            // On a slow downlink its beats wait behind a long message, whose pieces show as well that it lives.
             mesh.members.lock().heard(sender, sequence, now);
             return;
         };
@@ -106,14 +121,12 @@ impl Switchboard<'_> {
         }
         let tenure = mesh.members.lock().heard(sender, sequence, now);
         match (message, tenure) {
-            (Message::Greet(_), _) => mesh.try_send(Some(sender), &Message::Card(self.card()), &[]),
-            (Message::Beat { .. }, None) => {
-                mesh.try_send(Some(sender), &Message::Greet(Some(self.card())), &[])
-            }
+            (Message::Greet(_), _) => mesh.try_send(sender, &Message::Card(self.card()), &[]),
+            (Message::Beat { .. }, None) => mesh.try_send(sender, &Message::Greet(Some(self.card())), &[]),
             (Message::Ask { id, .. }, None) => {
-                mesh.try_send(Some(sender), &Message::Greet(Some(self.card())), &[]);
+                mesh.try_send(sender, &Message::Greet(Some(self.card())), &[]);
                 mesh.try_send(
-                    Some(sender),
+                    sender,
                     &Message::Answer { id, error: Some(super::unreachable(&self.card.instance)) },
                     &[],
                 );
@@ -121,7 +134,7 @@ impl Switchboard<'_> {
             (Message::Card(_), _) | (_, None) => {}
             (Message::Beat { card_version, clock_ms }, _) => {
                 if !mesh.members.lock().beat(sender, card_version, clock_ms) {
-                    mesh.try_send(Some(sender), &Message::Greet(None), &[]);
+                    mesh.try_send(sender, &Message::Greet(None), &[]);
                 }
             }
             (Message::Leave, _) => _ = mesh.members.lock().doubt(sender, now),
@@ -143,7 +156,7 @@ impl Switchboard<'_> {
         if let Some(run) = run.filter(|_| bounce.status == Some(StatusCode::NO_RESPONDERS))
             && self.mesh.members.lock().doubt(run, Instant::now() + DENY_BOUNCE_WITHIN)
         {
-            self.mesh.try_send(Some(run), &Message::Greet(None), &[]);
+            self.mesh.try_send(run, &Message::Greet(None), &[]);
         }
     }
 
@@ -174,11 +187,8 @@ impl Switchboard<'_> {
         let changed = card != self.card;
         self.card = Card { version: card.version + u64::from(changed), ..card };
         if due || changed {
-            self.mesh.try_send(
-                None,
-                &Message::Beat { card_version: self.card.version, clock_ms: self.mesh.clock_ms() },
-                &[],
-            );
+            let beat = Message::Beat { card_version: self.card.version, clock_ms: self.mesh.clock_ms() };
+            self.mesh.link.beats.send_replace(beat.encode(&[]));
         }
     }
 
