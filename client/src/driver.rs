@@ -141,6 +141,9 @@ impl Driver {
                 },
                 () = self.room_made.notified() => self.reconcile(),
                 _ = ticks.tick() => {
+                    if self.hello.heartbeat == Some(true) {
+                        let _ = self.outgoing.send(String::new());
+                    }
                     silent_ticks += 1;
                     match silent_ticks {
                         SILENT_TICKS => return true,

@@ -80,7 +80,10 @@ impl Client {
     pub async fn connect_as(endpoint: Endpoint, sid: Option<Sid>) -> Result<Self, Error> {
         let role = if sid.is_some() { Role::Session } else { Role::User };
         let mut hello = json!({"role": role, "protocol_version": PROTOCOL_VERSION, "client_version": env!("CARGO_PKG_VERSION")});
-        sid.into_iter().for_each(|sid| hello["sid"] = json!(sid));
+        if let Some(sid) = sid {
+            // So that a suspended agent is not shown as present.
+            (hello["sid"], hello["heartbeat"]) = (json!(sid), json!(true));
+        }
         let hello: HelloArgs = decode(hello)?;
         let (link, first_hello) = driver::greet(&endpoint, &hello).await?;
         let (commands, inbox) = mpsc::unbounded_channel();

@@ -1,5 +1,7 @@
 //! The MCP server's tools.
 
+use rustix::process::Signal;
+
 use crate::{bed::*, stdio::Mcp};
 
 #[test]
@@ -137,6 +139,23 @@ fn it_comes_back_by_itself_after_a_restart_even_with_a_poll_held() {
     bed.restart();
     mcp.propose(&asked);
     assert_eq!(bed.standing(&asked)[2], "ready");
+}
+
+#[test]
+fn it_is_away_while_suspended_and_not_while_idle() {
+    let mut bed = Bed::new();
+    let mut idle = Mcp::start(&mut bed.ccmsg_in("lab", &["mcp"]));
+    idle.ok("live_attach", json!({}));
+    let mut suspended = Mcp::in_shop(&bed);
+    suspended.ok("live_attach", json!({}));
+    suspended.child.signal(Signal::STOP);
+    bed.view_when(|view| view["attached"] == false);
+    assert_eq!(bed.broker.value("live:lab")["attached"], true);
+
+    let asked = bed.person.ask();
+    suspended.child.signal(Signal::CONT);
+    bed.view_when(|view| view["attached"] == true);
+    assert_eq!(ids(&suspended.poll()["request"]), ids(&asked));
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use rustix::process::Signal;
+
 use crate::{
     fleet::{Fleet, NATS_CONFIG},
     network::Stranger,
@@ -148,4 +150,22 @@ fn a_workspace_serves_a_person_and_an_agent_on_other_instances() {
     agent.until("live_requests:docs", |data| data["requests"][0]["outcome"] == "accepted");
     drop(agent);
     person.until("live:docs", |data| data["attached"] == false);
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn a_topic_that_is_slow_to_open_holds_up_nothing_else() {
+    let mut fleet = Fleet::start();
+    let topic = fleet.homes[1].transcript(&sid(1)).append("\n").topic();
+    let mut user = fleet.brokers[0].user();
+    fleet.brokers[1].child.signal(Signal::STOP);
+    let asked = ["topic_subscribe", "topic_unsubscribe", "topic_subscribe"]
+        .map(|op| user.send(op, json!({"topic": topic, "to_instance": "ws://b"})));
+    user.ok("instance_ping", json!({}));
+    assert!(user.backlog.is_empty(), "{:?}", user.backlog);
+
+    fleet.brokers[1].child.signal(Signal::CONT);
+    for id in asked {
+        assert_eq!(user.next_where(|frame| frame["request_id"].is_string())["request_id"], id);
+    }
 }

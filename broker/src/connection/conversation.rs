@@ -1,11 +1,8 @@
 //! The requests of one connection: its role, what is in flight and what it is subscribed to.
 
-use std::{
-    collections::HashMap,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
 };
 
 use ccmsg_protocol::{
@@ -15,12 +12,9 @@ use ccmsg_protocol::{
     limits,
     table::Route,
 };
-use tokio_util::{
-    sync::CancellationToken,
-    task::{AbortOnDropHandle, TaskTracker},
-};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Frame, Outbox};
+use super::{Frame, Outbox, subscriptions::Subscriptions};
 use crate::{
     access::{Caller, Greeted},
     broker::Broker,
@@ -34,16 +28,11 @@ pub(super) struct Conversation {
     outbox: Arc<Outbox>,
     caller: Arc<Caller>,
     attendance: Option<Attendance>,
+    has_heartbeat: bool,
     requests: TaskTracker,
     /// Stops the requests when the connection ends.
     ended: CancellationToken,
-    subscriptions: HashMap<Topic, Subscription>,
-}
-
-struct Subscription {
-    task: AbortOnDropHandle<()>,
-    /// Takes effect only after the reply to the subscribe, so that it always gets one.
-    stop: tokio::sync::oneshot::Sender<()>,
+    subscriptions: Subscriptions,
 }
 
 impl Conversation {
@@ -53,9 +42,10 @@ impl Conversation {
             outbox: outbox.clone(),
             caller: Arc::new(caller),
             attendance: None,
+            has_heartbeat: false,
             requests: TaskTracker::new(),
             ended: CancellationToken::new(),
-            subscriptions: HashMap::new(),
+            subscriptions: Subscriptions::default(),
         }
     }
 
@@ -63,25 +53,25 @@ impl Conversation {
         self.caller.greeted.as_ref()
     }
 
-    pub(super) fn follows_a_transcript(&self) -> bool {
-        self.topics().any(|topic| matches!(topic, Topic::Transcript(_)))
+    pub(super) fn has_heartbeat(&self) -> bool {
+        self.has_heartbeat
     }
 
-    /// Those that were not refused.
-    fn topics(&self) -> impl Iterator<Item = &Topic> {
-        self.subscriptions.iter().filter(|(_, it)| !it.task.is_finished()).map(|(topic, _)| topic)
+    pub(super) fn follows_a_transcript(&self) -> bool {
+        self.subscriptions.topics().any(|topic| matches!(topic, Topic::Transcript(_)))
     }
 
     /// Completes when no request is in flight.
     pub(super) async fn answered(&self) {
         self.requests.close();
         self.requests.wait().await;
+        self.subscriptions.answered().await;
     }
 
     /// Completes when there is nothing more to send, which is never while it has a subscription.
     pub(super) async fn settled(&self) {
         self.answered().await;
-        if self.topics().next().is_some() {
+        if self.subscriptions.topics().next().is_some() {
             std::future::pending().await
         }
         self.outbox.emptied().await;
@@ -129,10 +119,7 @@ impl Conversation {
                 self.hello(args).map(|()| Some(frame::reply(&id, &ops::instance::introduce(&self.broker))))
             }
             Request::TopicSubscribe(args) => self.subscribe(id, to_instance, args).await.map(|()| None),
-            Request::TopicUnsubscribe(args) => {
-                self.unsubscribe(&parse_topic(&args.topic)?).await;
-                Ok(Some(frame::reply(&id, &TopicUnsubscribeResult { topic: args.topic })))
-            }
+            Request::TopicUnsubscribe(args) => self.unsubscribe(&id, args.topic).await,
             _ => Err(ErrorCode::InternalError.because("the op has no handler")),
         }
     }
@@ -185,6 +172,7 @@ impl Conversation {
         if self.greeted().is_some_and(|earlier| *earlier != greeted) {
             return forbidden("`role` and `sid` are fixed for the connection; open another");
         }
+        self.has_heartbeat = args.heartbeat == Some(true);
         // An agent token's word on a session counts for nothing.
         if let (Greeted::Session(sid), None) = (&greeted, grant) {
             let connection = CONNECTIONS.fetch_add(1, Ordering::Relaxed);
@@ -201,7 +189,7 @@ impl Conversation {
         let earlier = std::mem::replace(&mut Arc::make_mut(&mut self.caller).attached, workspace.clone());
         if let Some(left) = earlier.filter(|it| Some(it) != workspace.as_ref()).and_then(|it| it.parse().ok())
         {
-            self.unsubscribe(&Topic::LiveRequests(left)).await;
+            self.subscriptions.end(&Topic::LiveRequests(left)).await;
         }
         Ok(reply)
     }
@@ -214,51 +202,29 @@ impl Conversation {
     ) -> Result<(), WireError> {
         let topic = parse_topic(&args.topic)?;
         self.caller.admit_topic(&topic)?;
-        self.unsubscribe(&topic).await;
-        if self.subscriptions.len() >= limits::SUBSCRIPTIONS {
-            self.subscriptions.retain(|_, subscription| !subscription.task.is_finished());
-        }
-        if self.subscriptions.len() >= limits::SUBSCRIPTIONS {
-            let msg = format!("this connection already has {} subscriptions", limits::SUBSCRIPTIONS);
-            return Err(ErrorCode::RateLimited.because(msg));
-        }
-        let (broker, caller, outbox, key) =
-            (self.broker.clone(), self.caller.clone(), self.outbox.clone(), topic.clone());
-        // Boxed, so that a waiting subscription does not carry the room that opening took.
-        let open = Box::pin(async move {
-            let opened = Stream::open(
-                &broker,
-                &caller,
-                topic,
-                to_instance.as_deref(),
-                (args.from, args.file_id.as_deref()),
-            )
-            .await;
-            outbox.room_for_replies().await;
-            outbox.push(&Frame::text(&match &opened {
-                Ok(_) => frame::reply(&request_id, &TopicSubscribeResult { topic: args.topic }),
-                Err(error) => frame::failure(Some(&request_id), error),
-            }));
-            opened.ok().map(|stream| (stream, outbox))
-        });
-        let (stop, stopped) = tokio::sync::oneshot::channel();
-        let task = tokio::spawn(async move {
-            let Some((stream, outbox)) = open.await else { return };
-            tokio::select! {
-                biased;
-                () = stream.run(&outbox) => {}
-                _ = stopped => {}
+        self.subscriptions.make_room(&topic).await?;
+        let (broker, caller, key) = (self.broker.clone(), self.caller.clone(), topic.clone());
+        let open = async move {
+            let resume = (args.from, args.file_id.as_deref());
+            match Stream::open(&broker, &caller, topic, to_instance.as_deref(), resume).await {
+                Ok(stream) => {
+                    (frame::reply(&request_id, &TopicSubscribeResult { topic: args.topic }), Some(stream))
+                }
+                Err(error) => (frame::failure(Some(&request_id), &error), None),
             }
-        });
-        self.subscriptions.insert(key, Subscription { task: AbortOnDropHandle::new(task), stop });
+        };
+        self.subscriptions.replace(key, self.outbox.clone(), open).await;
         Ok(())
     }
 
-    async fn unsubscribe(&mut self, topic: &Topic) {
-        if let Some(Subscription { task, stop }) = self.subscriptions.remove(topic) {
-            drop(stop);
-            let _ = task.await;
+    async fn unsubscribe(&mut self, request_id: &str, name: String) -> Result<Option<Vec<u8>>, WireError> {
+        let topic = parse_topic(&name)?;
+        let reply = frame::reply(request_id, &TopicUnsubscribeResult { topic: name });
+        if !self.subscriptions.has(&topic) {
+            return Ok(Some(reply));
         }
+        self.subscriptions.replace(topic, self.outbox.clone(), async { (reply, None) }).await;
+        Ok(None)
     }
 }
 

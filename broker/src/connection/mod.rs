@@ -4,6 +4,7 @@ mod conversation;
 mod inbox;
 mod outbox;
 mod socket;
+mod subscriptions;
 
 use std::{sync::Arc, time::Duration};
 
@@ -97,6 +98,8 @@ async fn listen(inbox: &mut Inbox, conversation: &mut Conversation, outbox: &Out
                 }
                 if outbox.socket.is_websocket() && conversation.greeted().is_some() {
                     outbox.offer(&Frame::new(OpCode::Control(Control::Ping), &[]), Flush::Now);
+                    unanswered += 1;
+                } else if conversation.has_heartbeat() {
                     unanswered += 1;
                 }
                 timer.as_mut().reset(Instant::now() + wait);
