@@ -3,7 +3,7 @@
 import "./text.css";
 import { decodeHTMLStrict } from "entities/decode";
 import { ImageOff } from "lucide-preact";
-import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
+import { Lexer, type Links, type MarkedToken, type Token, type Tokens } from "marked";
 import { type ComponentChild, type ComponentChildren, createContext, h, type VNode } from "preact";
 import { useContext, useMemo } from "preact/hooks";
 import { Code } from "./Code";
@@ -20,16 +20,20 @@ const WEB_ADDRESS = /^(https?:\/\/|mailto:)/i;
 const NOT_RELATIVE = /^([a-z][\w+.-]*:|[/\\]{2}|#)/i;
 const PATH_IN_CODE = /^((?:[\w.@-]*\/)+[\w.@-]+\.\w+)(?::\d+)*$/;
 
-export function Markdown({ text }: { text: string }): VNode {
-  const content = useMemo(() => {
-    try {
-      return elements(Lexer.lex(text));
-    } catch {
-      // Nesting deep enough to exhaust the stack.
-      return <p class="plain">{text}</p>;
-    }
-  }, [text]);
-  return <div class="markdown">{content}</div>;
+/** `links` are the definitions that stand elsewhere in the same document. */
+export function Markdown({ text, links }: { text: string; links?: Links }): VNode {
+  return useMemo(() => <div class="markdown">{parsed(text, links)}</div>, [text, links]);
+}
+
+function parsed(text: string, links?: Links): ComponentChild {
+  try {
+    const lexer = new Lexer();
+    lexer.tokens.links = Object.create(links ?? null);
+    return elements(lexer.lex(text));
+  } catch {
+    // Nesting deep enough to exhaust the stack.
+    return <p class="plain">{text}</p>;
+  }
 }
 
 function elements(tokens: Token[] = []): ComponentChild[] {

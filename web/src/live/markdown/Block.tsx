@@ -1,4 +1,5 @@
 import { Pencil, Sparkles } from "lucide-preact";
+import type { Links } from "marked";
 import type { ComponentChildren, VNode } from "preact";
 import type { LiveBlock } from "../../protocol/types";
 import { Code } from "../../text/Code";
@@ -10,13 +11,13 @@ interface Props {
   /** A variant to show in the block's place. */
   previewed?: string;
   /** The document's link definitions, which any block may use. */
-  definitions: string;
+  links: Links;
   selected: boolean;
   onSelect(block: LiveBlock): void;
   children: ComponentChildren;
 }
 
-export function Block({ block, previewed, definitions, selected, onSelect, children }: Props): VNode {
+export function Block({ block, previewed, links, selected, onSelect, children }: Props): VNode {
   const markdown = previewed ?? block.markdown;
   const isSource = previewed === undefined && (block.type === "html" || block.type === "definition");
   function clicked({ target }: MouseEvent): void {
@@ -38,9 +39,7 @@ export function Block({ block, previewed, definitions, selected, onSelect, child
     >
       <div class="content" data-ref={block.ref}>
         {isSource && <Code text={markdown} language={block.type === "html" ? "html" : "markdown"} />}
-        {!isSource && markdown.trim() && (
-          <Markdown text={definitions ? `${definitions}\n\n${markdown}` : markdown} />
-        )}
+        {!isSource && markdown.trim() && <Markdown text={markdown} links={links} />}
         {!markdown.trim() && <p class="muted">This variant deletes the block.</p>}
       </div>
       {children}

@@ -1,7 +1,8 @@
 import "./markdown.css";
 import { Plus } from "lucide-preact";
+import { Lexer } from "marked";
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import { broker } from "../../protocol/connection";
 import type { LiveBlock } from "../../protocol/types";
 import { Code } from "../../text/Code";
@@ -36,6 +37,7 @@ export function MarkdownEditor(props: EditorProps): VNode {
   const definitions = blocks
     .flatMap(({ type, markdown }) => (type === "definition" && !markdown.startsWith("[^") ? markdown : []))
     .join("\n\n");
+  const links = useMemo(() => Lexer.lex(definitions).links, [definitions]);
 
   const isBusy = doing !== undefined && doing.step !== "selected";
   const select = (block: LiveBlock, selection?: string): void =>
@@ -106,7 +108,7 @@ export function MarkdownEditor(props: EditorProps): VNode {
         key={block.ref}
         block={block}
         previewed={previewed}
-        definitions={definitions}
+        links={links}
         selected={isCurrent}
         onSelect={select}
       >
