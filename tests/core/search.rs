@@ -257,3 +257,28 @@ fn passing_over_silent_records_never_changes_a_hit() {
         json!(["model-b", "/srv/shop", time_of(&result)])
     );
 }
+
+/// Literals are sought across messages and the bytes between them, and regexes in one at a time.
+#[test]
+fn a_literal_finds_what_the_same_regex_does() {
+    let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(3));
+    let mut letters = |most: usize| -> String {
+        (0..random.usize(1..=most)).map(|_| random.choice(['a', 'B', 'é', '\0', '\u{1}']).unwrap()).collect()
+    };
+    for number in 1..=6 {
+        session(&scratch, number, (0..12).flat_map(|_| [prompt(&letters(6)), reply(&letters(6))]));
+    }
+    let broker = scratch.serve();
+    let (mut user, mut hits) = (broker.user(), 0);
+    for round in 0..100 {
+        let query = letters(4);
+        let [literal, regex] = [false, true].map(|regex| {
+            user.ok("session_search", json!({"query": query, "regex": regex, "target_user": round % 2 == 0}))
+                ["hits"]
+                .take()
+        });
+        assert_eq!(literal, regex, "{query:?}");
+        hits += literal.as_array().unwrap().len();
+    }
+    assert!((100..600).contains(&hits), "{hits}");
+}

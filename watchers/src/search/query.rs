@@ -18,6 +18,7 @@ const LEAD_BYTES: usize = 120;
 #[derive(Clone)]
 pub(super) struct Query {
     clauses: Vec<Vec<Regex>>,
+    is_regex: bool,
     user: bool,
     agent: bool,
 }
@@ -42,6 +43,7 @@ impl Query {
         });
         Ok(Self {
             clauses: clauses.collect::<Result<_, _>>()?,
+            is_regex,
             user: args.target_user != Some(false),
             agent: args.target_agent != Some(false),
         })
@@ -52,7 +54,7 @@ impl Query {
     }
 
     /// A few of the messages that make the session a hit, or `None` if it is not one.
-    /// `in_time` is asked between messages, and ends the look when it says no.
+    /// `in_time` is asked now and then, and ends the look when it says no.
     pub(super) fn matches(
         &self,
         speech: &Speech,
@@ -61,30 +63,47 @@ impl Query {
         if self.is_empty() {
             return Some(Vec::new());
         }
-        let said = || {
-            let targeted = speech
-                .messages()
-                .filter(|it| if it.speaker == Speaker::User { self.user } else { self.agent });
-            targeted.take_while(|_| in_time())
-        };
-        let (terms, mut shown) = self.clauses.iter().find_map(|terms| {
-            let firsts = terms.iter().map(|term| said().find(|message| term.is_match(message.text)));
-            Some((terms, firsts.collect::<Option<Vec<Message<'_>>>>()?))
+        let (terms, found) = self.clauses.iter().find_map(|terms| {
+            let found = terms.iter().map(|term| {
+                let mut messages = self.holding(term, speech, in_time);
+                Some((messages.next()?, messages))
+            });
+            Some((terms, found.collect::<Option<Vec<_>>>()?))
         })?;
         // Each term's first message comes before any second one, so that the hit explains itself.
-        shown.sort_by_key(|message| message.offset);
-        shown.dedup_by_key(|message| message.offset);
-        shown.truncate(MATCHES_SHOWN);
-        let taken: Vec<u64> = shown.iter().map(|message| message.offset).collect();
-        let others = said().filter(|it| it.offset > taken[0] && !taken.contains(&it.offset));
-        shown.extend(
-            others
-                .filter(|it| terms.iter().any(|term| term.is_match(it.text)))
-                .take(MATCHES_SHOWN - taken.len()),
-        );
+        let (mut shown, later): (Vec<Message<'_>>, Vec<_>) = found.into_iter().unzip();
+        earliest(&mut shown, MATCHES_SHOWN);
+        let (room, is_new) =
+            (MATCHES_SHOWN - shown.len(), |it: &Message<'_>| shown.iter().all(|old| old.offset != it.offset));
+        let mut others = later.into_iter().flat_map(|messages| messages.filter(is_new).take(room)).collect();
+        earliest(&mut others, room);
+        shown.extend(others);
         shown.sort_by_key(|message| message.offset);
         Some(shown.iter().map(|message| excerpt(message, terms)).collect())
     }
+
+    fn holding<'a>(
+        &self,
+        term: &Regex,
+        speech: &'a Speech,
+        in_time: &dyn Fn() -> bool,
+    ) -> impl Iterator<Item = Message<'a>> {
+        // A literal is sought across many messages at once. A regex may be anchored to one's ends.
+        let candidates = speech.messages(move |ahead| match in_time() {
+            true if self.is_regex => Some(0),
+            true => term.find(ahead).map(|found| found.start()),
+            false => None,
+        });
+        candidates
+            .filter(|it| if it.speaker == Speaker::User { self.user } else { self.agent })
+            .filter(move |it| term.is_match(it.text))
+    }
+}
+
+fn earliest(messages: &mut Vec<Message<'_>>, count: usize) {
+    messages.sort_by_key(|message| message.offset);
+    messages.dedup_by_key(|message| message.offset);
+    messages.truncate(count);
 }
 
 /// A pattern for a literal term. The regex engine folds case one character to one, so those that

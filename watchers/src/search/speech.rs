@@ -39,18 +39,35 @@ impl Speech {
     pub(super) fn size(&self) -> usize {
         self.messages.capacity() + 1024
     }
-    pub(super) fn messages(&self) -> impl Iterator<Item = Message<'_>> {
+
+    /// The messages in order. `seek` is shown the bytes ahead, and says how many can be passed over.
+    pub(super) fn messages(
+        &self,
+        seek: impl Fn(&[u8]) -> Option<usize>,
+    ) -> impl Iterator<Item = Message<'_>> {
         let mut rest = &self.messages[..];
         std::iter::from_fn(move || {
-            let mut word = || Some(u64::from_le_bytes(*rest.split_off(..8)?.first_chunk()?));
-            let (len, by_person, at, offset) = (word()?, word()?, word()?, word()?);
-            let speaker = if by_person == 1 { Speaker::User } else { Speaker::Agent };
-            Some(Message {
-                speaker,
-                said_at: (at > 0).then_some(at),
-                offset,
-                text: rest.split_off(..len as usize)?,
-            })
+            let wanted = rest.len() - seek(rest)?;
+            loop {
+                let message = Message::take(&mut rest)?;
+                if rest.len() < wanted {
+                    return Some(message);
+                }
+            }
+        })
+    }
+}
+
+impl<'a> Message<'a> {
+    fn take(bytes: &mut &'a [u8]) -> Option<Self> {
+        let mut word = || Some(u64::from_le_bytes(*bytes.split_off(..8)?.first_chunk()?));
+        let (len, by_person, at, offset) = (word()?, word()?, word()?, word()?);
+        let speaker = if by_person == 1 { Speaker::User } else { Speaker::Agent };
+        Some(Self {
+            speaker,
+            said_at: (at > 0).then_some(at),
+            offset,
+            text: bytes.split_off(..len as usize)?,
         })
     }
 }

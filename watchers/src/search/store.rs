@@ -1,6 +1,11 @@
 //! Each transcript's speech: from memory, else from the cache, else from the transcript itself.
 
-use std::{collections::HashMap, io, path::PathBuf};
+use std::{
+    collections::{HashMap, HashSet},
+    ffi::OsString,
+    io,
+    path::Path,
+};
 
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
@@ -25,7 +30,7 @@ pub(super) struct Store {
 
 #[derive(Default)]
 struct Held {
-    by_path: HashMap<PathBuf, Reading<Speech>>,
+    by_path: HashMap<OsString, Box<Reading<Speech>>>,
     bytes: usize,
     /// Tells whether any transcript has come or gone since.
     pruned_for: Option<u64>,
@@ -44,7 +49,7 @@ impl Store {
         look: impl FnOnce(&Speech) -> Option<T>,
     ) -> io::Result<Option<T>> {
         let held = self.held.lock().take(&listed.path);
-        let mut reading = held.unwrap_or_else(|| self.cache.load(&listed.path));
+        let mut reading = held.unwrap_or_else(|| Box::new(self.cache.load(&listed.path)));
         // One search, as from a script, is no reason to spend memory.
         let is_repeated = reading.end() > 0;
         if !reading.is_current(&listed.metadata) {
@@ -55,7 +60,7 @@ impl Store {
         }
         let seen = look(&reading.digest);
         if is_repeated {
-            self.held.lock().put(listed.path.clone(), reading);
+            self.held.lock().put(&listed.path, reading);
         }
         Ok(seen)
     }
@@ -65,8 +70,8 @@ impl Store {
         let listing = existing
             .iter()
             .fold(0u64, |sum, it| sum.wrapping_add(xxh3_64(it.path.as_os_str().as_encoded_bytes())));
-        if self.held.lock().pruned_for != Some(listing) {
-            *self.held.lock() = Held { pruned_for: Some(listing), ..Held::default() };
+        if self.held.lock().pruned_for.replace(listing) != Some(listing) {
+            self.held.lock().keep_only(existing);
             let _ = self.cache.prune(existing);
         }
     }
@@ -77,15 +82,21 @@ impl Store {
 }
 
 impl Held {
-    fn take(&mut self, path: &PathBuf) -> Option<Reading<Speech>> {
-        self.by_path.remove(path).inspect(|reading| self.bytes -= reading.digest.size())
+    fn take(&mut self, path: &Path) -> Option<Box<Reading<Speech>>> {
+        self.by_path.remove(path.as_os_str()).inspect(|reading| self.bytes -= reading.digest.size())
     }
 
-    fn put(&mut self, path: PathBuf, reading: Reading<Speech>) {
-        self.take(&path);
+    fn put(&mut self, path: &Path, reading: Box<Reading<Speech>>) {
+        self.take(path);
         if self.bytes + reading.digest.size() <= HELD_BYTES {
             self.bytes += reading.digest.size();
-            self.by_path.insert(path, reading);
+            self.by_path.insert(path.into(), reading);
         }
+    }
+
+    fn keep_only(&mut self, existing: &[Listed]) {
+        let paths: HashSet<_> = existing.iter().map(|listed| listed.path.as_os_str()).collect();
+        self.by_path.retain(|path, _| paths.contains(&**path));
+        self.bytes = self.by_path.values().map(|reading| reading.digest.size()).sum();
     }
 }
