@@ -57,8 +57,10 @@ pub(crate) fn run() {
     let scratch = Scratch::new();
     let broker = corpus.serve(&scratch);
     let mut user = broker.user();
+    // So that every search that is timed is a repeat.
+    search(&mut user, &needles["rare"], 1);
     for (name, needle) in needles.as_object().unwrap() {
-        let [ours, anchor] = medians(9, || [search(&mut user, needle, 1), rg(&corpus, needle)]);
+        let [ours, anchor] = medians(21, || [search(&mut user, needle, 1), rg(&corpus, needle)]);
         report(
             &format!("Repeated search, {}", name.replace('_', " ")),
             &ms(ours),
