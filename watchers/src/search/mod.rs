@@ -202,10 +202,10 @@ impl Run<'_> {
 
     /// Charges `work` to the matching budget, and gives it a way to ask whether any is left.
     fn timed<T>(&self, work: impl FnOnce(&dyn Fn() -> bool) -> T) -> T {
-        const MESSAGES_PER_CHECK: u32 = 64;
+        const ASKS_PER_CHECK: u32 = 64;
         let (began, asked) = (Instant::now(), Cell::new(0u32));
         let result = work(&|| {
-            if asked.replace(asked.get().wrapping_add(1)).is_multiple_of(MESSAGES_PER_CHECK) {
+            if asked.replace(asked.get().wrapping_add(1)).is_multiple_of(ASKS_PER_CHECK) {
                 let spent = Duration::from_nanos(self.matching_nanos.load(Relaxed)) + began.elapsed();
                 self.out_of_time.fetch_or(spent > MATCHING_BUDGET || self.cancel.check().is_err(), Relaxed);
             }

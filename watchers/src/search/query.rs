@@ -73,8 +73,8 @@ impl Query {
         // Each term's first message comes before any second one, so that the hit explains itself.
         let (mut shown, later): (Vec<Message<'_>>, Vec<_>) = found.into_iter().unzip();
         earliest(&mut shown, MATCHES_SHOWN);
-        let (room, is_new) =
-            (MATCHES_SHOWN - shown.len(), |it: &Message<'_>| shown.iter().all(|old| old.offset != it.offset));
+        let room = MATCHES_SHOWN - shown.len();
+        let is_new = |it: &Message<'_>| shown.iter().all(|old| old.offset != it.offset);
         let mut others = later.into_iter().flat_map(|messages| messages.filter(is_new).take(room)).collect();
         earliest(&mut others, room);
         shown.extend(others);

@@ -30,6 +30,7 @@ pub(super) struct Store {
 
 #[derive(Default)]
 struct Held {
+    /// A search takes out and puts back every entry: a string hashes faster than a path, and a box moves faster.
     by_path: HashMap<OsString, Box<Reading<Speech>>>,
     bytes: usize,
     /// Tells whether any transcript has come or gone since.
