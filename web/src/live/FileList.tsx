@@ -1,8 +1,8 @@
 import { FileCode, FileText, RefreshCw } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { broker } from "../protocol/connection";
-import { useLoad } from "../protocol/hooks";
+import { broker } from "../broker/broker";
+import { useLoad } from "../broker/hooks";
 import { linkHere, route } from "../shell/route";
 import { IconButton } from "../ui/buttons";
 import { Loading, Problem } from "../ui/states";

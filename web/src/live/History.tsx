@@ -1,8 +1,8 @@
 import { Undo2 } from "lucide-preact";
 import { h, type VNode } from "preact";
 import { useState } from "preact/hooks";
-import { broker } from "../protocol/connection";
-import { useAction, useLoad } from "../protocol/hooks";
+import { broker } from "../broker/broker";
+import { useAction, useLoad } from "../broker/hooks";
 import type { LiveAuthor, LiveEdit, LiveHistoryResult } from "../protocol/types";
 import { Diff } from "../text/Diff";
 import { Button } from "../ui/buttons";

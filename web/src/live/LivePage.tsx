@@ -1,6 +1,6 @@
 import "./live.css";
 import type { VNode } from "preact";
-import { perInstance } from "../protocol/mesh";
+import { perInstance } from "../broker/mesh";
 import { route } from "../shell/route";
 import { Loading } from "../ui/states";
 import { WorkspaceList } from "./WorkspaceList";

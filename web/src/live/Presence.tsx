@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { broker } from "../protocol/connection";
-import { isReachable } from "../protocol/mesh";
+import { broker } from "../broker/broker";
+import { isReachable } from "../broker/mesh";
 import { quoted } from "../sessions/resume";
 import { Button, Command } from "../ui/buttons";
 import { Dialog } from "../ui/Dialog";

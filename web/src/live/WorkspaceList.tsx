@@ -1,9 +1,9 @@
 import { PenLine, Plus, X } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { broker } from "../protocol/connection";
-import { useAction } from "../protocol/hooks";
-import { instances, isMesh, machineName, machineParam } from "../protocol/mesh";
+import { broker } from "../broker/broker";
+import { useAction } from "../broker/hooks";
+import { instances, isMesh, machineName, machineParam } from "../broker/mesh";
 import type { LiveWorkspace } from "../protocol/types";
 import { useTitle } from "../shell/attention";
 import { link } from "../shell/route";

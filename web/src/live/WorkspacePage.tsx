@@ -1,8 +1,8 @@
 import { ArrowLeft, FileText, History as HistoryIcon } from "lucide-preact";
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
-import { broker } from "../protocol/connection";
-import { useLoad, useTopic } from "../protocol/hooks";
+import { broker } from "../broker/broker";
+import { useLoad, useTopic } from "../broker/hooks";
 import { useTitle } from "../shell/attention";
 import { linkHere, route, setParams } from "../shell/route";
 import { Code, languageOf } from "../text/Code";

@@ -1,6 +1,6 @@
 // What the two editors share: the open workspace, and the exchanges with its agent.
 
-import type { Routing } from "../protocol/connection";
+import type { Routing } from "../broker/broker";
 import type { LiveData, LivePreview, LiveRequest, LiveSnapshotResult } from "../protocol/types";
 
 export interface Workspace {

@@ -1,43 +1,27 @@
-// One WebSocket to the broker: matches replies to calls, hands out topic frames, and reconnects.
+// One WebSocket to a broker: matches replies to calls, hands out topic frames, and reconnects.
+// Nothing in this folder knows of Preact or of the page.
 
-import { signal } from "@preact/signals";
-import type { ErrorCode, HelloResult, Ops, TopicSubscribeArgs, Topics, WireError } from "./types";
+import { Failure, hasCode } from "./failure";
+import { type Listener, type Routing, Streams } from "./streams";
+import type { HelloResult, Ops, Topics, WireError } from "./types";
 
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 2000;
 /** A socket that is silent for one period is pinged, and after two it is taken for lost. */
 const SILENCE_MS = 10_000;
-const PASSING_ERRORS = ["instance_unreachable", "internal_error", "session_not_found", "workspace_not_found"];
+/** Other characters cannot stand in a subprotocol's name, so no broker has issued such a token. */
+const TOKEN = /^[\w.~-]+$/;
 
-export type ConnectionState = "signed-out" | "connecting" | "online" | "offline" | "refused";
+export type ConnectionState = "closed" | "connecting" | "online" | "offline" | "refused";
 
-/** Names the broker that must answer, where a mesh has several. */
-export interface Routing {
-  to_instance?: string;
-}
+/** What the broker would not accept: the token, the page's origin, or the token's use by a person. */
+export type Refusal = "token" | "origin" | "role";
 
-export class Failure extends Error {
-  readonly code: ErrorCode | "offline";
-
-  constructor(code: Failure["code"], message: string) {
-    super(message);
-    this.code = code;
-  }
-}
-
-export interface Listener<Data> {
-  /** Asked at every subscribe, so that a stream can resume where it stopped. */
-  args?(): Partial<TopicSubscribeArgs> & Routing;
-  opened?(): void;
-  frame(data: Data, instance: string): void;
-  failed?(error: Error): void;
-}
-
-interface Subscription {
-  listener: Listener<never>;
-  /** Frames before the subscribe's reply belong to an earlier stream. */
-  open: boolean;
-  retry?: ReturnType<typeof setTimeout>;
+export interface ConnectionStatus {
+  state: ConnectionState;
+  /** The latest greeting, kept while offline. A new object at every reconnect. */
+  hello?: HelloResult;
+  refusal?: Refusal;
 }
 
 interface Frame {
@@ -48,83 +32,74 @@ interface Frame {
   data: never;
 }
 
-const offline = (): Failure => new Failure("offline", "The broker is not connected.");
-
 export class Connection {
-  readonly state = signal<ConnectionState>("signed-out");
-  /** A new object at every reconnect. */
-  readonly hello = signal<HelloResult | undefined>(undefined);
-
+  readonly #address: URL;
+  readonly #onStatus: (status: ConnectionStatus) => void;
+  readonly #calls = new Map<string, (reply: Frame | Failure) => void>();
+  readonly #streams = new Streams({
+    subscribe: (args) => this.call("topic_subscribe", args),
+    unsubscribe: (topic) => this.call("topic_unsubscribe", { topic }),
+  });
+  #status: ConnectionStatus = { state: "closed" };
   #token = "";
   #socket?: WebSocket;
   #timer?: ReturnType<typeof setTimeout>;
+  #probe?: AbortController;
   #retryMs = FIRST_RETRY_MS;
-  #servedBeforeAttempt = false;
   #lastId = 0;
-  readonly #calls = new Map<string, (reply: Frame | Failure) => void>();
-  readonly #topics = new Map<string, Subscription>();
+
+  /** `address` is the broker's `/ws`, as an `http` or `https` URL. */
+  constructor(address: URL, onStatus: (status: ConnectionStatus) => void) {
+    this.#address = address;
+    this.#onStatus = onStatus;
+  }
 
   open(token: string): void {
     this.#drop();
     this.#token = token;
-    this.#servedBeforeAttempt = false;
-    // Other characters cannot stand in a subprotocol's name.
-    const usable = /^[\w.~-]+$/.test(token);
-    this.state.value = usable ? "connecting" : "refused";
-    if (usable) this.#dial();
+    if (!TOKEN.test(token)) {
+      this.#report({ state: "refused", refusal: "token" });
+      return;
+    }
+    this.#report({ state: "connecting" });
+    this.#dial();
   }
 
+  close(): void {
+    this.#drop();
+    this.#token = "";
+    this.#report({ state: "closed" });
+  }
+
+  /** Sent once, and never again after a lost connection. */
   call<Op extends keyof Ops>(op: Op, args: Ops[Op]["args"] & Routing): Promise<Ops[Op]["result"]> {
-    return new Promise((resolve, reject) => {
-      if (this.#socket?.readyState !== WebSocket.OPEN) return reject(offline());
-      const request_id = String(++this.#lastId);
-      this.#calls.set(request_id, (reply) => {
-        if (reply instanceof Failure) reject(reply);
-        else if (reply.error) reject(new Failure(reply.error.code, reply.error.msg));
-        else resolve(reply as Ops[Op]["result"]);
-      });
-      this.#socket.send(JSON.stringify({ ...args, op, request_id }));
-    });
+    if (this.#status.state === "online") return this.#send(op, args);
+    return Promise.reject(new Failure("offline", "The broker is not connected."));
   }
 
-  /** Follows a topic across reconnects until the returned function is called. A topic has one listener. */
+  /** Follows a topic across reconnects until the returned function is called. */
   subscribe<Family extends keyof Topics>(
     family: Family,
     parameter: string | undefined,
     listener: Listener<Topics[Family]>,
   ): () => void {
-    const topic = parameter === undefined ? family : `${family}:${parameter}`;
-    const subscription: Subscription = { listener, open: false };
-    this.#topics.set(topic, subscription);
-    this.#ask(topic, subscription);
-    return () => {
-      if (this.#topics.get(topic) !== subscription) return;
-      this.#topics.delete(topic);
-      // It fails only without a connection, and then there is no stream to end.
-      this.call("topic_unsubscribe", { topic }).catch(() => {});
-    };
+    return this.#streams.add(parameter === undefined ? family : `${family}:${parameter}`, listener);
   }
 
-  async #ask(topic: string, subscription: Subscription): Promise<void> {
-    if (this.state.peek() !== "online" || this.#topics.get(topic) !== subscription) return;
-    clearTimeout(subscription.retry);
-    subscription.open = false;
-    try {
-      await this.call("topic_subscribe", { ...subscription.listener.args?.(), topic });
-      subscription.open = true;
-      subscription.listener.opened?.();
-    } catch (error) {
-      if (!(error instanceof Failure) || error.code === "offline") return;
-      subscription.listener.failed?.(error);
-      // A broker that has just started may not have met the rest of its mesh yet.
-      if (PASSING_ERRORS.includes(error.code)) {
-        subscription.retry = setTimeout(() => this.#ask(topic, subscription), LONGEST_RETRY_MS);
-      }
-    }
+  #send<Op extends keyof Ops>(op: Op, args: Ops[Op]["args"]): Promise<Ops[Op]["result"]> {
+    return new Promise((resolve, reject) => {
+      const request_id = String(++this.#lastId);
+      this.#calls.set(request_id, (reply) => {
+        if (reply instanceof Failure) reject(reply);
+        else if (reply.error) reject(failureOf(reply.error));
+        else resolve(reply as Ops[Op]["result"]);
+      });
+      this.#socket?.send(JSON.stringify({ ...args, op, request_id }));
+    });
   }
 
   #dial(): void {
-    const address = new URL("ws", location.href).href.replace(/^http/, "ws");
+    const address = this.#address.href.replace(/^http/, "ws");
     const socket = new WebSocket(address, ["ccmsg.v1", `ccmsg.token.${this.#token}`]);
     this.#socket = socket;
     socket.onopen = () => this.#greet();
@@ -134,17 +109,15 @@ export class Connection {
   }
 
   async #greet(): Promise<void> {
-    this.#servedBeforeAttempt = false;
     try {
-      const hello = await this.call("hello", { role: "user", protocol_version: 2 });
+      const hello = await this.#send("hello", { role: "user", protocol_version: 2 });
       this.#retryMs = FIRST_RETRY_MS;
-      this.state.value = "online";
-      for (const [topic, subscription] of this.#topics) this.#ask(topic, subscription);
-      this.hello.value = hello;
+      this.#status = { state: "online", hello };
+      this.#streams.restartAll();
+      this.#onStatus(this.#status);
     } catch (error) {
-      if (error instanceof Failure && error.code === "offline") return;
-      this.#drop();
-      this.state.value = "refused";
+      if (hasCode(error, "forbidden")) this.#refused("role");
+      else if (!hasCode(error, "offline")) this.#lost();
     }
   }
 
@@ -154,8 +127,10 @@ export class Connection {
       this.#calls.get(frame.request_id)?.(frame);
       this.#calls.delete(frame.request_id);
     } else if (frame.topic) {
-      const subscription = this.#topics.get(frame.topic);
-      if (subscription?.open) subscription.listener.frame(frame.data, frame.instance);
+      for (const listener of this.#streams.listenersOf(frame.topic)) {
+        if (frame.error) listener.failed?.(failureOf(frame.error), frame.instance);
+        else listener.frame(frame.data, frame.instance);
+      }
     }
   }
 
@@ -166,29 +141,39 @@ export class Connection {
     });
   }
 
-  /** A page cannot see why an upgrade failed. If the broker served HTTP before and after, it refused. */
   async #lost(): Promise<void> {
+    const wasOnline = this.#status.state === "online";
     this.#drop();
-    if (this.state.peek() === "online") this.state.value = "offline";
-    const probe = fetch(".", { method: "HEAD", cache: "no-store", signal: AbortSignal.timeout(SILENCE_MS) });
-    const served = await probe.then((reply) => reply.ok).catch(() => false);
-    if (this.#socket) return;
-    if (served && this.#servedBeforeAttempt) {
-      this.state.value = "refused";
-      return;
+    if (!wasOnline) {
+      const probe = new AbortController();
+      this.#probe = probe;
+      const refusal = await askForRefusal(this.#address, this.#token, probe.signal);
+      if (probe.signal.aborted) return;
+      if (refusal) return this.#refused(refusal);
     }
-    this.#servedBeforeAttempt = served;
-    if (!served) this.state.value = "offline";
+    this.#report({ state: "offline", hello: this.#status.hello });
     this.#after(this.#retryMs, () => this.#dial());
     this.#retryMs = Math.min(this.#retryMs * 2, LONGEST_RETRY_MS);
   }
 
+  #refused(refusal: Refusal): void {
+    this.#drop();
+    this.#report({ state: "refused", refusal });
+  }
+
   #drop(): void {
     clearTimeout(this.#timer);
+    this.#probe?.abort();
     if (this.#socket) Object.assign(this.#socket, { onopen: null, onclose: null, onmessage: null }).close();
     this.#socket = undefined;
-    for (const settle of this.#calls.values()) settle(offline());
+    const unanswered = new Failure("offline", "The connection was lost before the broker answered.");
+    for (const settle of this.#calls.values()) settle(unanswered);
     this.#calls.clear();
+  }
+
+  #report(status: ConnectionStatus): void {
+    this.#status = status;
+    this.#onStatus(status);
   }
 
   #after(ms: number, action: () => void): void {
@@ -197,4 +182,21 @@ export class Connection {
   }
 }
 
-export const broker = new Connection();
+function failureOf(error: WireError): Failure {
+  return new Failure(error.code, error.msg);
+}
+
+/**
+ * A browser hides why an upgrade failed, so the same question is put over HTTP, as a POST because that
+ * carries the origin. Only the broker's own header counts: a proxy answers 401 and 403 too.
+ */
+async function askForRefusal(address: URL, token: string, cancel: AbortSignal): Promise<Refusal | undefined> {
+  const reply = await fetch(address, {
+    method: "POST",
+    headers: { Authorization: `Bearer ${token}` },
+    referrerPolicy: "origin",
+    signal: AbortSignal.any([cancel, AbortSignal.timeout(SILENCE_MS)]),
+  }).catch(() => undefined);
+  const refusal = reply?.headers.get("Ccmsg-Refused");
+  return refusal === "token" || refusal === "origin" ? refusal : undefined;
+}

@@ -1,8 +1,8 @@
 // The search's filters. They live in the address, so a search can be bookmarked.
 
 import type { VNode } from "preact";
-import { broker, type Routing } from "../protocol/connection";
-import { useLoad } from "../protocol/hooks";
+import { broker, type Routing } from "../broker/broker";
+import { useLoad } from "../broker/hooks";
 import type { SessionSearchArgs } from "../protocol/types";
 import { type Params, route, setParams } from "../shell/route";
 import { Button } from "../ui/buttons";

@@ -1,8 +1,8 @@
 import "./search.css";
 import { Search as SearchIcon, SearchX } from "lucide-preact";
 import type { VNode } from "preact";
-import { useTopic } from "../protocol/hooks";
-import { machineName } from "../protocol/mesh";
+import { useTopic } from "../broker/hooks";
+import { machineName } from "../broker/mesh";
 import { useTitle } from "../shell/attention";
 import { route, setParams } from "../shell/route";
 import { Button } from "../ui/buttons";

@@ -1,6 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
-import { broker, type Routing } from "../protocol/connection";
-import type { Loaded } from "../protocol/hooks";
+import { broker, type Routing } from "../broker/broker";
+import type { Loaded } from "../broker/hooks";
 import type { SessionSearchArgs, SessionSearchResult } from "../protocol/types";
 
 const PAGE = 25;

@@ -1,7 +1,7 @@
 import { CornerLeftUp, File, Folder } from "lucide-preact";
 import type { VNode } from "preact";
-import { broker, Failure } from "../protocol/connection";
-import { useLoad } from "../protocol/hooks";
+import { broker, Failure } from "../broker/broker";
+import { useLoad } from "../broker/hooks";
 import type { DirListResult, FileReadResult, FileScope, FolderScope } from "../protocol/types";
 import { linkHere, setParams } from "../shell/route";
 import { Code, languageOf } from "../text/Code";

@@ -1,8 +1,8 @@
 import "./session.css";
 import { ArrowLeft, Bot, GitFork, SearchX } from "lucide-preact";
 import type { VNode } from "preact";
-import { broker, Failure } from "../protocol/connection";
-import { useAction, useLoad, useTopic } from "../protocol/hooks";
+import { broker, Failure } from "../broker/broker";
+import { useAction, useLoad, useTopic } from "../broker/hooks";
 import type { ForkOrigin } from "../protocol/types";
 import { Need, Place, StateBadge } from "../sessions/parts";
 import { titleOf } from "../sessions/roster";

@@ -1,5 +1,5 @@
-import { broker, type Routing } from "../protocol/connection";
-import { useLoad } from "../protocol/hooks";
+import { broker, type Routing } from "../broker/broker";
+import { useLoad } from "../broker/hooks";
 import type { SessionSearchHit, SessionSummary } from "../protocol/types";
 import { sessions } from "../sessions/roster";
 

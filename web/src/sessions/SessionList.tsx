@@ -1,9 +1,9 @@
 import "./sessions.css";
 import { Layers, SearchX, X } from "lucide-preact";
 import type { VNode } from "preact";
-import { broker } from "../protocol/connection";
-import { useAction } from "../protocol/hooks";
-import { machineParam } from "../protocol/mesh";
+import { broker } from "../broker/broker";
+import { useAction } from "../broker/hooks";
+import { machineParam } from "../broker/mesh";
 import type { SessionState, SessionSummary } from "../protocol/types";
 import { route, setParams } from "../shell/route";
 import { IconButton } from "../ui/buttons";

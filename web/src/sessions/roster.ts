@@ -1,7 +1,7 @@
 // The sessions of every machine, in the order in which they need a person.
 
 import { computed } from "@preact/signals";
-import { machineParam, perInstance } from "../protocol/mesh";
+import { machineParam, perInstance } from "../broker/mesh";
 import type { SessionState, SessionSummary } from "../protocol/types";
 import { link, type Params } from "../shell/route";
 import { baseName } from "../ui/format";

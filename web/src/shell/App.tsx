@@ -1,8 +1,8 @@
 import "./shell.css";
 import { Compass } from "lucide-preact";
 import type { VNode } from "preact";
-import { broker } from "../protocol/connection";
-import { instances, machineName } from "../protocol/mesh";
+import { broker } from "../broker/broker";
+import { instances, machineName } from "../broker/mesh";
 import { SearchPage } from "../search/SearchPage";
 import { SessionList } from "../sessions/SessionList";
 import { onDemand } from "../ui/onDemand";
@@ -18,7 +18,7 @@ const LivePage = onDemand(async () => (await import("../live/LivePage")).LivePag
 
 export function App(): VNode {
   const state = broker.state.value;
-  if (state === "signed-out" || state === "refused") return <SignIn refused={state === "refused"} />;
+  if (state === "closed" || state === "refused") return <SignIn refusal={broker.refusal.value} />;
   return (
     <>
       <TopBar />

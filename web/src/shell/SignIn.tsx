@@ -1,15 +1,22 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import type { Refusal } from "../protocol/connection";
 import { submitted } from "../ui/keys";
 import { signIn } from "./token";
 
-export function SignIn({ refused }: { refused: boolean }): VNode {
+const REFUSALS: Record<Refusal, string> = {
+  token: "The broker refused this token",
+  origin: "The broker does not accept this address",
+  role: "This token is for agents, not for the dashboard",
+};
+
+export function SignIn({ refusal }: { refusal?: Refusal }): VNode {
   const [token, setToken] = useState("");
   return (
     <main class="sign-in">
       <form class="card stack" onSubmit={submitted(() => signIn(token.trim().replace(/^.*#token=/, "")))}>
         <img src="icon.svg" alt="" width={40} height={40} />
-        <h1>{refused ? "The broker refused this token" : "Sign in to ccmsg"}</h1>
+        <h1>{refusal ? REFUSALS[refusal] : "Sign in to ccmsg"}</h1>
         <p class="muted">
           Run <code>ccmsg open</code> on the broker's machine, or paste the link that <code>ccmsg serve</code>{" "}
           printed.
@@ -27,9 +34,11 @@ export function SignIn({ refused }: { refused: boolean }): VNode {
         <button type="submit" class="button primary">
           Sign in
         </button>
-        {refused && (
-          <p class="muted small">
-            Behind a proxy or a tunnel, the broker also needs <code>--allow-origin {location.origin}</code>.
+        {refusal === "origin" && (
+          <p class="notice warn">
+            <span>
+              Behind a proxy or a tunnel, start it with <code>--allow-origin {location.origin}</code>.
+            </span>
           </p>
         )}
       </form>

@@ -4,7 +4,7 @@
 // and read when the person scrolls there, so neither a reconnect nor a race can skip or repeat a record.
 
 import { signal } from "@preact/signals";
-import { broker, Failure, type Routing } from "../protocol/connection";
+import { broker, Failure, type Routing } from "../broker/broker";
 import type { TranscriptAppend, TranscriptReadArgs, TranscriptReadResult } from "../protocol/types";
 import { parseFields } from "./json";
 import { first, isShown, join, last, parse, type Stretch } from "./stretch";

@@ -2,7 +2,7 @@
 
 import { Monitor } from "lucide-preact";
 import type { VNode } from "preact";
-import { instances, isMesh, machineName } from "../protocol/mesh";
+import { instances, isMesh, machineName } from "../broker/mesh";
 import { route, setParams } from "../shell/route";
 
 export function Machine({ id }: { id: string }): VNode | null {

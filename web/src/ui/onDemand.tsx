@@ -1,9 +1,16 @@
-import { signal } from "@preact/signals";
-import type { FunctionComponent } from "preact";
+import { effect, signal } from "@preact/signals";
+import type { FunctionComponent, VNode } from "preact";
 import { useEffect } from "preact/hooks";
-import type { Loaded } from "../protocol/hooks";
+import { broker } from "../broker/broker";
+import type { Loaded } from "../broker/hooks";
+import type { HelloResult } from "../protocol/types";
 import { Button } from "./buttons";
 import { Loading, Problem } from "./states";
+
+let firstHello: HelloResult | undefined;
+effect(() => {
+  firstHello ??= broker.hello.value;
+});
 
 /** A component whose code is fetched when it is first shown. */
 export function onDemand<Props extends object>(
@@ -20,11 +27,24 @@ export function onDemand<Props extends object>(
     useEffect(() => void fetchCode(), []);
     const { value: Component, error } = loaded.value;
     if (Component) return <Component {...props} />;
-    if (!error) return <Loading what="Loading" />;
-    return (
-      <Problem error={error}>
-        <Button onClick={() => location.reload()}>Reload</Button>
-      </Problem>
-    );
+    return error ? <NotLoaded error={error} /> : <Loading what="Loading" />;
   };
+}
+
+/**
+ * A browser remembers a failed import, and a broker that was upgraded has other files, so only a reload
+ * helps. Waiting for a later connection than the page's first keeps that from becoming a loop.
+ */
+function NotLoaded({ error }: { error: Error }): VNode {
+  const isOnline = broker.state.value === "online";
+  const isBack = isOnline && broker.hello.value !== firstHello;
+  useEffect(() => {
+    if (isBack) location.reload();
+  }, [isBack]);
+  if (!isOnline) return <Loading what="Waiting for the broker" />;
+  return (
+    <Problem error={error}>
+      <Button onClick={() => location.reload()}>Reload</Button>
+    </Problem>
+  );
 }

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { broker } from "../../protocol/connection";
+import { broker } from "../../broker/broker";
 import type { LiveBlock, LiveSnapshotResult } from "../../protocol/types";
 import { Diff } from "../../text/Diff";
 import { useKeys } from "../../ui/keys";

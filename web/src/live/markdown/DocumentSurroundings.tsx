@@ -2,8 +2,8 @@
 
 import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
-import { broker } from "../../protocol/connection";
-import { useLoad } from "../../protocol/hooks";
+import { broker } from "../../broker/broker";
+import { useLoad } from "../../broker/hooks";
 import { linkHere } from "../../shell/route";
 import { MarkdownSurroundings, type Surroundings, UnloadedImage } from "../../text/Markdown";
 import { resolvePath, type Workspace } from "../workspace";

@@ -3,7 +3,7 @@ import { Plus } from "lucide-preact";
 import { Lexer } from "marked";
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { broker } from "../../protocol/connection";
+import { broker } from "../../broker/broker";
 import type { LiveBlock } from "../../protocol/types";
 import { Code } from "../../text/Code";
 import { Button } from "../../ui/buttons";

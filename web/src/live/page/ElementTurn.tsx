@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import { broker } from "../../protocol/connection";
-import { useLoad } from "../../protocol/hooks";
+import { broker } from "../../broker/broker";
+import { useLoad } from "../../broker/hooks";
 import type { LiveElement } from "../../protocol/types";
 import { Diff } from "../../text/Diff";
 import { Loading, Problem } from "../../ui/states";

@@ -1,6 +1,6 @@
 // Makes a page self-contained, since its frame can fetch nothing.
 
-import { broker } from "../../protocol/connection";
+import { broker } from "../../broker/broker";
 import { resolvePath, type Workspace } from "../workspace";
 
 /** A page can name any file of the workspace, and gets only those that a page is made of. */

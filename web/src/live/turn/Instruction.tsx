@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { useAction } from "../../protocol/hooks";
+import { useAction } from "../../broker/hooks";
 import { Button } from "../../ui/buttons";
 import { submitted, takeFocus } from "../../ui/keys";
 import { Problem } from "../../ui/states";

@@ -3,8 +3,8 @@
 import { Check, RotateCw, Sparkles } from "lucide-preact";
 import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
-import { broker, Failure } from "../../protocol/connection";
-import { useAction } from "../../protocol/hooks";
+import { broker, Failure } from "../../broker/broker";
+import { useAction } from "../../broker/hooks";
 import type { LiveAction, LiveRequest } from "../../protocol/types";
 import { Button } from "../../ui/buttons";
 import { useKeys } from "../../ui/keys";

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { broker } from "../../protocol/connection";
-import { useAction } from "../../protocol/hooks";
+import { broker } from "../../broker/broker";
+import { useAction } from "../../broker/hooks";
 import type { SessionDumpWriteResult } from "../../protocol/types";
 import { Button, Command } from "../../ui/buttons";
 import { Dialog } from "../../ui/Dialog";

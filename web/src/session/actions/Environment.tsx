@@ -1,8 +1,8 @@
 import { Eye, EyeOff } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { broker } from "../../protocol/connection";
-import { useLoad } from "../../protocol/hooks";
+import { broker } from "../../broker/broker";
+import { useLoad } from "../../broker/hooks";
 import { IconButton } from "../../ui/buttons";
 import { Dialog } from "../../ui/Dialog";
 import { Loading, Problem } from "../../ui/states";

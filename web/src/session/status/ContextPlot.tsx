@@ -2,8 +2,8 @@
 
 import type { TargetedPointerEvent, VNode } from "preact";
 import { useState } from "preact/hooks";
-import { broker } from "../../protocol/connection";
-import { useLoad } from "../../protocol/hooks";
+import { broker } from "../../broker/broker";
+import { useLoad } from "../../broker/hooks";
 import type { SessionContextUsage } from "../../protocol/types";
 import { count } from "../../ui/format";
 import { Clock } from "../../ui/time";

@@ -1,6 +1,6 @@
 import { File, Folder } from "lucide-preact";
 import type { VNode } from "preact";
-import type { Loaded } from "../../protocol/hooks";
+import type { Loaded } from "../../broker/hooks";
 import type { SessionStatusData } from "../../protocol/types";
 import { linkHere } from "../../shell/route";
 import { baseName } from "../../ui/format";

@@ -1,9 +1,9 @@
 // Calls and topics as component state.
 
 import { useEffect, useRef, useState } from "preact/hooks";
-import { broker, type Routing } from "./connection";
+import type { Topics } from "../protocol/types";
+import { broker, type Routing } from "./broker";
 import { isReachable } from "./mesh";
-import type { Topics } from "./types";
 
 export interface Loaded<Value> {
   value?: Value;

@@ -1,8 +1,8 @@
 // The brokers that this one knows, and the topics to which each of them contributes a value.
 
 import { computed, type ReadonlySignal, signal } from "@preact/signals";
-import { broker } from "./connection";
-import type { InstanceInfo, Topics } from "./types";
+import type { InstanceInfo, Topics } from "../protocol/types";
+import { broker } from "./broker";
 
 const announced = signal<InstanceInfo[] | undefined>(undefined);
 broker.subscribe("instances", undefined, {
