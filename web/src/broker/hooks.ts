@@ -44,6 +44,7 @@ export function useTopic<Family extends keyof Topics>(
       args: () => ({ to_instance }),
       frame: (value) => setLoaded({ value }),
       failed: (error) => setLoaded(({ value }) => ({ value, error })),
+      problem: (error) => setLoaded(({ value }) => ({ value, error })),
     });
   }, [family, parameter, to_instance, reachable]);
   return loaded;

@@ -25,6 +25,7 @@ export interface ConnectionStatus {
 }
 
 interface Frame {
+  ev?: string;
   request_id?: string;
   error?: WireError;
   topic?: string;
@@ -128,8 +129,9 @@ export class Connection {
       this.#calls.delete(frame.request_id);
     } else if (frame.topic) {
       for (const listener of this.#streams.listenersOf(frame.topic)) {
-        if (frame.error) listener.failed?.(failureOf(frame.error), frame.instance);
-        else listener.frame(frame.data, frame.instance);
+        if (frame.ev === "topic") listener.frame(frame.data, frame.instance);
+        else if (frame.ev === "topic_problem")
+          listener.problem?.(frame.error && failureOf(frame.error), frame.instance);
       }
     }
   }

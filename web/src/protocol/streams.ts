@@ -21,8 +21,10 @@ export interface Listener<Data> {
   /** The stream has started, or started again. A snapshot follows. */
   opened?(): void;
   frame(data: Data, instance: InstanceId): void;
-  /** The topic's value cannot be told. The next frame means that it can again. */
-  failed?(error: Failure, instance?: InstanceId): void;
+  /** The stream could not be started. It is tried again. */
+  failed?(error: Failure): void;
+  /** An instance cannot tell the topic's value, or, without an error, it can again. */
+  problem?(error: Failure | undefined, instance: InstanceId): void;
 }
 
 interface Stream {
