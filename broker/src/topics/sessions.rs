@@ -125,7 +125,7 @@ pub(super) fn summaries() -> impl FnMut(&Round<'_>) -> Result<SessionsData, Wire
             });
         }
         sessions.sort_by_key(|it| (it.state, it.waiting_since, Reverse(it.last_activity_at)));
-        Ok(SessionsData { sessions })
+        Ok(SessionsData { sessions, cannot_tell: Vec::new() })
     }
 }
 
@@ -148,6 +148,16 @@ fn ended_summary(session: LastLiveSession) -> SessionSummary {
         api_error: None,
         todos: None,
         context_tokens: None,
+        order: None,
+        needs_you: None,
+        cannot_tell: None,
+        previous_sids: Vec::new(),
+        tmux: None,
+        in_background: None,
+        can_retry: None,
+        last_reply: None,
+        unseen_turn_at: None,
+        resume: None,
     }
 }
 

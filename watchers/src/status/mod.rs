@@ -139,6 +139,14 @@ impl Current<'_> {
             workspace_folders: cwd.as_deref().map_or(Ok(Vec::new()), folders::read)?,
             context: fold.context.usage(),
             api_error: fold.api_error.clone(),
+            state: None,
+            title: None,
+            cwd: None,
+            waiting_for: None,
+            waiting_since: None,
+            continued_in: None,
+            display_states: Default::default(),
+            cannot_tell: None,
         })
     }
 
