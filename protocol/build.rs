@@ -35,7 +35,9 @@ fn read_definitions() -> Result<Map<String, Value>, Box<dyn Error>> {
     Ok(all)
 }
 
-fn generate(definitions: Map<String, Value>) -> Result<String, Box<dyn Error>> {
+fn generate(mut definitions: Map<String, Value>) -> Result<String, Box<dyn Error>> {
+    let mut settings = TypeSpaceSettings::default();
+    let unions = tagged_unions(&mut definitions, &mut settings);
     let mut fieldless = String::new();
     let mut types = Vec::new();
     // Dotted names are whole frames: an envelope and a payload, which Rust keeps apart.
@@ -54,7 +56,6 @@ fn generate(definitions: Map<String, Value>) -> Result<String, Box<dyn Error>> {
         }
         types.push((name, serde_json::from_value(schema)?));
     }
-    let mut settings = TypeSpaceSettings::default();
     settings.with_derive("PartialEq".into()).with_map_type("::std::collections::BTreeMap").with_replacement(
         "Timestamp",
         "u64",
@@ -62,7 +63,40 @@ fn generate(definitions: Map<String, Value>) -> Result<String, Box<dyn Error>> {
     );
     let mut space = TypeSpace::new(&settings);
     space.add_ref_types(types)?;
-    Ok(format!("{}{fieldless}", space.to_stream()))
+    Ok(format!("{}{fieldless}{unions}", space.to_stream()))
+}
+
+/// Makes an enum of each `oneOf` whose choices are references to objects with a constant `kind`.
+/// typify would try the choices in turn, and leave `kind` in each as a string to fill in by hand.
+fn tagged_unions(definitions: &mut Map<String, Value>, settings: &mut TypeSpaceSettings) -> String {
+    let mut code = String::new();
+    for (name, schema) in definitions.clone() {
+        let choices = schema["oneOf"].as_array().into_iter().flatten();
+        let mut variants = String::new();
+        for choice in choices.filter_map(|choice| choice["$ref"].as_str()?.strip_prefix("#/$defs/")) {
+            let kind = take_kind(&mut definitions[choice]);
+            let variant: String = kind.split('_').map(|word| word[..1].to_uppercase() + &word[1..]).collect();
+            variants += &format!("#[serde(rename = {kind:?})] {variant}({choice}),");
+        }
+        if !variants.is_empty() {
+            settings.with_replacement(&name, &name, [].into_iter());
+            code += &format!(
+                "#[doc = {}] #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)] \
+                 #[serde(tag = \"kind\")] pub enum {name} {{ {variants} }}",
+                schema["description"]
+            );
+        }
+    }
+    code
+}
+
+fn take_kind(choice: &mut Value) -> String {
+    if let Some(required) = choice["required"].as_array_mut() {
+        required.retain(|field| field != "kind");
+    }
+    let kind = choice["properties"].as_object_mut().and_then(|fields| fields.remove("kind"));
+    kind.and_then(|kind| kind["const"].as_str().map(str::to_owned))
+        .expect("each choice has a constant `kind`")
 }
 
 /// The validator enforces these. Left in, each would wrap its field in a type of its own.

@@ -124,6 +124,7 @@ fn type_of(schema: &Value) -> String {
     let kind = (target(schema).map(|name| format!("[{name}](#{})", name.to_lowercase())))
         .or_else(|| either(&schema["enum"], |word| format!("`{}`", word.as_str().unwrap())))
         .or_else(|| either(&schema["anyOf"], type_of))
+        .or_else(|| either(&schema["oneOf"], type_of))
         .or_else(|| Some(format!("list of {}", type_of(schema.get("items")?))))
         .unwrap_or_else(|| schema["type"].as_str().unwrap().to_owned());
     kind + &limits.collect::<String>()
