@@ -6,6 +6,7 @@ use anyhow::Context;
 use ccmsg_live::Live;
 use ccmsg_protocol::{Capability, ErrorCode, InstanceId, InstanceInfo, Sid, WireError, now_ms};
 use ccmsg_watchers::{
+    catalogue::Catalogue,
     digest::Cache,
     homes::Homes,
     platform,
@@ -37,6 +38,7 @@ pub(crate) struct Broker {
     pub(crate) started_at: u64,
 
     pub(crate) homes: Homes,
+    pub(crate) catalogue: Catalogue,
     pub(crate) watcher: Watcher,
     pub(crate) cache: Cache,
     pub(crate) transcripts: Transcripts,
@@ -73,6 +75,7 @@ impl Broker {
                 .context("the host name is unusable; give --instance")?,
         };
         let homes = Homes::new(&config.config_homes)?;
+        let catalogue = Catalogue::open(&homes, &folder.join(""));
         let cache = Cache::new(folder.join("cache"));
         let database = database::open(&folder.database())?;
         let topics = Arc::new(Topics::default());
@@ -82,10 +85,10 @@ impl Broker {
         })?;
         Ok(Arc::new(Self {
             watcher: Watcher::start(),
-            transcripts: Transcripts::new(&homes, folder.marks()),
-            statuses: Statuses::new(&homes, &cache),
-            search: Search::new(&homes, &cache, &instance),
-            roster: Roster::load(&homes, &instance, &database)?,
+            transcripts: Transcripts::new(&catalogue, folder.marks()),
+            statuses: Statuses::new(&catalogue, &cache),
+            search: Search::new(&catalogue, &cache, &instance),
+            roster: Roster::load(&catalogue, &instance, &database)?,
             tokens: Tokens::load(&folder.owner_token, &database)?,
             audit: Audit::new(folder.join("audit.log")),
 
@@ -99,6 +102,7 @@ impl Broker {
             host,
             address,
             homes,
+            catalogue,
             cache,
             folder,
             live,

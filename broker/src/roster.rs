@@ -10,7 +10,7 @@ use std::{
 
 use ccmsg_protocol::{HelloArgs, InstanceId, LastLiveSession, Sid, Topic, now_ms};
 use ccmsg_watchers::{
-    homes::Homes,
+    catalogue::Catalogue,
     registry::{Registry, Running},
     repo::Place,
     status::Glance,
@@ -68,7 +68,7 @@ pub(crate) struct Attendance {
 }
 
 struct Scan {
-    homes: Homes,
+    catalogue: Catalogue,
     instance: InstanceId,
     registry: Registry,
     database: Database,
@@ -122,11 +122,15 @@ impl Broker {
 }
 
 impl Roster {
-    pub(crate) fn load(homes: &Homes, instance: &InstanceId, database: &Database) -> anyhow::Result<Self> {
+    pub(crate) fn load(
+        catalogue: &Catalogue,
+        instance: &InstanceId,
+        database: &Database,
+    ) -> anyhow::Result<Self> {
         let scan = Scan {
-            homes: homes.clone(),
+            catalogue: catalogue.clone(),
             instance: instance.clone(),
-            registry: Registry::new(homes),
+            registry: Registry::new(catalogue.homes()),
             known: last_live::load(database, instance)?,
             database: database.clone(),
             unsaved: Vec::new(),
@@ -282,7 +286,7 @@ impl Scan {
         self.known.retain(|sid, row| {
             let just_ended = row.connected && !connected.contains_key(sid);
             if just_ended {
-                let mut glance = Glance::new(&self.homes, sid, None);
+                let mut glance = Glance::new(&self.catalogue, sid, None);
                 if glance.refresh(true, &Cancel::default()).is_ok() {
                     add_transcript(&mut row.session, &glance, row.has_chosen_title);
                 }

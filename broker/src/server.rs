@@ -151,7 +151,7 @@ async fn tidy(broker: &Arc<Broker>) {
     loop {
         let tidied = blocking(broker, |broker, _| {
             broker.search.release_memory();
-            let existing = broker.homes.transcripts()?;
+            let existing = broker.catalogue.list().transcripts;
             Ok(broker.cache.prune(&existing).and(broker.transcripts.prune(&existing))?)
         });
         if let Err(error) = tidied.await {

@@ -1,7 +1,7 @@
 use std::{path::PathBuf, process::Command};
 
 use ccmsg_protocol::{InstancePingArgs, InstancePingResult, NetworkState};
-use ccmsg_watchers::{homes::Homes, platform, registry::Registry};
+use ccmsg_watchers::{catalogue::walk, homes::Homes, platform, registry::Registry};
 use serde::Serialize;
 
 use crate::{
@@ -72,7 +72,7 @@ fn broker(ping: &anyhow::Result<InstancePingResult>) -> Check {
 fn home(path: PathBuf) -> Check {
     let counts = std::fs::read_dir(&path).and_then(|_| {
         let homes = Homes::new(std::slice::from_ref(&path))?;
-        Ok((homes.transcripts()?.len(), Registry::new(&homes).running()?.len()))
+        Ok((walk::home(&path.as_path().into()).transcripts.len(), Registry::new(&homes).running()?.len()))
     });
     match counts {
         Ok((transcripts, running)) => {

@@ -16,7 +16,8 @@ pub(crate) const PATH_BYTES: usize = 4096;
 
 /// Opens a regular file. A FIFO or a device is refused without waiting on it.
 pub(crate) fn open(path: &Path) -> io::Result<(File, Metadata)> {
-    let file = File::options().read(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(path)?;
+    let opened = File::options().read(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(path);
+    let file = opened.map_err(|error| naming(path, error))?;
     let metadata = file.metadata()?;
     if metadata.is_file() {
         Ok((file, metadata))
@@ -32,23 +33,44 @@ pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// `None` for a file that is absent, closed to us or otherwise unusable, so that one bad entry costs
-/// only itself. Running out of descriptors or memory must not be mistaken for that.
+/// The error as a sentence that names the path. Every way of not being there becomes `NotFound`.
+pub(crate) fn naming(path: &Path, error: io::Error) -> io::Error {
+    let kind = if is_absence(&error) { io::ErrorKind::NotFound } else { error.kind() };
+    io::Error::new(kind, format!("cannot read {}: {error}", path.display()))
+}
+
+fn is_absence(error: &io::Error) -> bool {
+    let errno = Errno::from_io_error(error);
+    error.kind() == io::ErrorKind::NotFound
+        || matches!(errno, Some(Errno::NOTDIR | Errno::LOOP | Errno::NAMETOOLONG | Errno::NXIO | Errno::SRCH))
+}
+
+/// `None` for what is not there. Any other error means "cannot tell", and stays an error.
 pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
-        Err(error)
-            if matches!(Errno::from_io_error(&error), Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM)) =>
-        {
-            Err(error)
-        }
-        other => Ok(other.ok()),
+        Err(error) if is_absence(&error) => Ok(None),
+        other => other.map(Some),
     }
+}
+
+/// As [`if_present`], where what is closed to us is none of our business.
+pub(crate) fn if_permitted<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(None),
+        other => if_present(other),
+    }
+}
+
+/// `None` unless a regular file is there.
+pub(crate) fn stamp(path: &Path) -> io::Result<Option<Stamp>> {
+    let metadata = if_present(path.metadata()).map_err(|error| naming(path, error))?;
+    Ok(metadata.filter(Metadata::is_file).as_ref().map(Stamp::from))
 }
 
 /// A folder's entries in name order; none if it is absent.
 pub(crate) fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let entries = if_present(fs::read_dir(folder))?.into_iter().flatten();
-    let mut paths = entries.map_while(|entry| Some(entry.ok()?.path())).collect::<Vec<_>>();
+    let read = || fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>();
+    let mut paths = if_present(read()).map_err(|error| naming(folder, error))?.unwrap_or_default();
     paths.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     Ok(paths)
 }
@@ -79,11 +101,19 @@ pub(crate) fn resolve(path: &Path) -> PathBuf {
 
 /// Differs after any write to a file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Stamp {
+pub struct Stamp {
     pub(crate) inode: u64,
     pub(crate) len: u64,
     pub(crate) modified: (i64, i64),
     changed: (i64, i64),
+}
+
+impl Stamp {
+    /// In Unix milliseconds.
+    pub(crate) fn modified_at(&self) -> u64 {
+        let (seconds, nanos) = self.modified;
+        u64::try_from(seconds.saturating_mul(1000).saturating_add(nanos / 1_000_000)).unwrap_or(0)
+    }
 }
 
 impl From<&Metadata> for Stamp {
@@ -113,11 +143,10 @@ impl<T> Memo<T> {
         path: &Path,
         parse: impl FnOnce(&[u8]) -> Option<T>,
     ) -> io::Result<Option<&T>> {
-        let Some(metadata) = if_present(path.metadata())? else {
+        let Some(stamp) = stamp(path)? else {
             self.0.remove(path);
             return Ok(None);
         };
-        let stamp = Stamp::from(&metadata);
         if self.0.get(path).is_none_or(|(known, _)| *known != stamp)
             && let Some(value) = if_present(read(path))?.as_deref().and_then(parse)
         {

@@ -13,12 +13,11 @@ use std::{
 use ccmsg_protocol::{BackgroundKind, ErrorCode, SessionDumpWriteArgs, WireError, now_ms};
 
 use crate::{
+    catalogue::Catalogue,
     digest::{Digest, Seen},
     disk,
     fold::Fold,
-    homes::Homes,
     record::{Entry, Record, scan},
-    transcript::lines::last_line_end,
     work::Cancel,
 };
 
@@ -31,18 +30,18 @@ pub struct Dump {
 
 /// Writes a dump into `folder`. It appears whole or not at all, and only its owner can read it.
 pub fn write(
-    homes: &Homes,
+    catalogue: &Catalogue,
     folder: &Path,
     args: &SessionDumpWriteArgs,
     cancel: &Cancel,
 ) -> Result<Dump, WireError> {
     let times = time_bounds(args)?;
-    let (file, metadata) = disk::open(&homes.require(&args.sid)?.path)?;
-    let whole = 0..last_line_end(&file, 0..metadata.len())?.unwrap_or(0);
+    let source = catalogue.source(&args.sid)?;
+    let whole = 0..source.lines_end()?;
 
     let (mut fold, mut places) = (Fold::default(), [None, None]);
     let uuid_bounds = [("since_uuid", &args.since_uuid), ("until_uuid", &args.until_uuid)];
-    scan(&file, whole.clone(), cancel, &mut |record: &Record<'_>| {
+    scan(&source, whole.clone(), cancel, &mut |record: &Record<'_>| {
         fold.apply(record);
         for (place, (_, uuid)) in places.iter_mut().zip(uuid_bounds) {
             *place = place.or(uuid.as_ref().filter(|uuid| record.uuid.is(uuid)).map(|_| record.offset));
@@ -63,7 +62,7 @@ pub fn write(
     out.write_all(header(&fold, args).as_bytes())?;
     let mut body = Body { args, out, entries: 0, spawns: HashSet::new() };
     let (mut seen, mut written) = (Seen::default(), Ok(()));
-    scan(&file, whole, cancel, &mut |record: &Record<'_>| {
+    scan(&source, whole, cancel, &mut |record: &Record<'_>| {
         let in_time =
             || times.as_ref().is_none_or(|times| record.time().is_some_and(|at| times.contains(&at)));
         if written.is_ok() && !record.sidechain && seen.is_new(record.uuid) {

@@ -71,7 +71,7 @@ pub fn list(
     let mut entries = Vec::new();
     for entry in found.by_ref().take(ENTRIES) {
         let entry = entry?;
-        let Some(metadata) = disk::if_present(entry.metadata())? else { continue };
+        let Some(metadata) = disk::if_permitted(entry.metadata())? else { continue };
         let type_ = match metadata.file_type() {
             kind if kind.is_file() => EntryType::File,
             kind if kind.is_dir() => EntryType::Dir,

@@ -5,9 +5,8 @@ use std::{collections::HashSet, io, time::SystemTime};
 use ccmsg_protocol::{ForkOrigin, Sid, WireError};
 
 use crate::{
+    catalogue::{Catalogue, Listed},
     digest::{Digest, Reading, Seen},
-    disk,
-    homes::{self, Homes, Listed},
     record::Record,
     work::Cancel,
 };
@@ -16,8 +15,8 @@ use crate::{
 const MARKS_COPIES_SINCE: [u64; 3] = [2, 1, 328];
 
 /// `None` for a session that is no fork, or whose ancestor's transcript is gone.
-pub fn origin(homes: &Homes, sid: &Sid, cancel: &Cancel) -> Result<Option<ForkOrigin>, WireError> {
-    let listed = homes.require(sid)?;
+pub fn origin(catalogue: &Catalogue, sid: &Sid, cancel: &Cancel) -> Result<Option<ForkOrigin>, WireError> {
+    let listed = catalogue.require(sid)?;
     let fork = Lineage::read(&listed, cancel)?;
     if fork.uuids.is_empty() || (fork.sources.is_empty() && fork.opens_with_its_own_reply == Some(true)) {
         return Ok(None);
@@ -27,13 +26,13 @@ pub fn origin(homes: &Homes, sid: &Sid, cancel: &Cancel) -> Result<Option<ForkOr
     if let Some(named) =
         fork.sources.last().and_then(|named| named.parse::<Sid>().ok()).filter(|it| it != sid)
     {
-        let Some(ancestor) = homes.find(&named)? else { return Ok(None) };
+        let Some(ancestor) = catalogue.find(&named)? else { return Ok(None) };
         best = Some((fork.run_shared_with(&Lineage::read(&ancestor, cancel)?), named));
     }
     // One that had none, or any in a version that leaves no marks, shows by sharing a longer run.
-    let mut siblings = homes::transcripts_in(&listed.home, listed.path.parent().unwrap_or(&listed.home))?;
-    siblings.retain(|sibling| born(sibling) < born(&listed));
-    siblings.sort_by_key(born);
+    let mut siblings = catalogue.list().transcripts;
+    siblings.retain(|sibling| sibling.path.parent() == listed.path.parent() && born(sibling) < born(&listed));
+    siblings.sort_by_cached_key(born);
     for sibling in siblings {
         let run_so_far = best.as_ref().map_or(0, |(run, _)| *run);
         if run_so_far == fork.uuids.len() || fork.own_reply_at.is_some_and(|at| run_so_far >= at) {
@@ -70,8 +69,8 @@ struct Lineage {
 impl Lineage {
     fn read(transcript: &Listed, cancel: &Cancel) -> io::Result<Self> {
         let mut reading = Reading::default();
-        if let Some((file, metadata)) = disk::if_present(disk::open(&transcript.path))? {
-            reading.catch_up(&file, &metadata, cancel)?;
+        if let Some(source) = transcript.open()? {
+            reading.catch_up(&source, cancel)?;
         }
         Ok(reading.digest)
     }
@@ -103,5 +102,6 @@ impl Digest for Lineage {
 }
 
 fn born(transcript: &Listed) -> Option<SystemTime> {
-    transcript.metadata.created().or_else(|_| transcript.metadata.modified()).ok()
+    let metadata = transcript.path.metadata().ok()?;
+    metadata.created().or_else(|_| metadata.modified()).ok()
 }

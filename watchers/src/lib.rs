@@ -2,6 +2,7 @@
 //!
 //! Everything here blocks, and nothing knows of sockets. A config home is only ever read.
 
+pub mod catalogue;
 pub mod digest;
 mod disk;
 pub mod dump;
@@ -15,6 +16,7 @@ pub mod registry;
 pub mod repo;
 pub mod search;
 pub mod shared;
+pub mod source;
 pub mod status;
 pub mod terminal;
 pub mod transcript;

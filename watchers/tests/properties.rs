@@ -4,6 +4,7 @@ use std::{fs, io::Write};
 
 use ccmsg_protocol::Sid;
 use ccmsg_watchers::{
+    catalogue::Catalogue,
     digest::{Cache, Digest},
     fold::Fold,
     homes::Homes,
@@ -150,7 +151,8 @@ proptest! {
         let sid: Sid = "00000001-0000-4000-8000-000000000000".parse().unwrap();
         fs::create_dir_all(home.path().join("projects/p")).unwrap();
         let mut file = fs::File::create(home.path().join(format!("projects/p/{}.jsonl", *sid))).unwrap();
-        let statuses = Statuses::new(&Homes::new(&[home.path().into()]).unwrap(), &Cache::new(home.path().join("cache")));
+        let catalogue = Catalogue::open(&Homes::new(&[home.path().into()]).unwrap(), home.path());
+        let statuses = Statuses::new(&catalogue, &Cache::new(home.path().join("cache")));
         let status = statuses.get(&sid, None);
 
         let text: String = records.iter().map(|record| format!("{record}\n")).collect();

@@ -141,7 +141,7 @@ pub(super) async fn hold(broker: &Arc<Broker>, subject: Subject) -> Result<Optio
             view.connected.contains_key(sid) || view.ended.iter().any(|ended| ended.sid == *sid);
         Ok(match view.newest_process(sid) {
             Some(_) => Some(Hold::Active),
-            None if broker.homes.find(sid)?.is_some() => Some(Hold::Stored),
+            None if broker.catalogue.find(sid)?.is_some() => Some(Hold::Stored),
             None => is_mentioned.then_some(Hold::Mentioned),
         })
     })

@@ -39,7 +39,8 @@ pub(super) fn session_dump_write(
     args: SessionDumpWriteArgs,
 ) -> Result<SessionDumpWriteResult, WireError> {
     call.audited(SessionDumpWriteArgs::NAME, &args.sid, || {
-        let dump = dump::write(&call.broker.homes, &call.broker.folder.join("dumps"), &args, call.cancel)?;
+        let dump =
+            dump::write(&call.broker.catalogue, &call.broker.folder.join("dumps"), &args, call.cancel)?;
         let (path, instance) = (dump.path.to_string_lossy().into_owned(), call.broker.instance.clone());
         let summary = format!("wrote {path}");
         Ok((SessionDumpWriteResult { path, instance, entries: dump.entries, bytes: dump.bytes }, summary))
@@ -50,7 +51,7 @@ pub(super) fn session_fork_origin(
     call: &Call<'_>,
     args: SessionForkOriginArgs,
 ) -> Result<SessionForkOriginResult, WireError> {
-    Ok(SessionForkOriginResult { origin: fork::origin(&call.broker.homes, &args.sid, call.cancel)? })
+    Ok(SessionForkOriginResult { origin: fork::origin(&call.broker.catalogue, &args.sid, call.cancel)? })
 }
 
 pub(super) fn session_last_live_remove(

@@ -185,7 +185,7 @@ impl Glances {
             let session = self.0.entry(sid.clone()).or_insert_with(|| {
                 let guess = connected.running.as_ref().map(Running::likely_transcript);
                 Followed {
-                    glance: Glance::new(&round.broker.homes, sid, guess),
+                    glance: Glance::new(&round.broker.catalogue, sid, guess),
                     todos: None,
                     todos_are_stale: true,
                     whole: None,

@@ -5,16 +5,16 @@ use std::{
     collections::HashSet,
     fs::{self, DirBuilder},
     io::{self, Write},
-    os::unix::{ffi::OsStrExt, fs::DirBuilderExt},
-    path::{Path, PathBuf},
+    os::unix::fs::DirBuilderExt,
+    path::PathBuf,
     sync::Once,
 };
 
+use ccmsg_protocol::Sid;
 use serde::{Serialize, de::DeserializeOwned};
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Digest, Reading};
-use crate::{disk, homes::Listed};
+use crate::{catalogue::Listed, disk, source::TranscriptId};
 
 /// A digest worth keeping. Its bulk travels as raw bytes beside the serialised rest.
 pub(crate) trait Cached: Digest + Default + Serialize + DeserializeOwned {
@@ -35,12 +35,12 @@ impl Cache {
     }
 
     /// What is stored for a transcript, or a reading that has not begun.
-    pub(crate) fn load<D: Cached>(&self, transcript: &Path) -> Reading<D> {
+    pub(crate) fn load<D: Cached>(&self, transcript: &TranscriptId) -> Reading<D> {
         fs::read(self.path::<D>(transcript)).ok().and_then(decode).unwrap_or_default()
     }
 
     /// Stores a reading once it is `worth` bytes ahead of what is stored. Failure only costs speed.
-    pub(crate) fn save<D: Cached>(&self, transcript: &Path, reading: &mut Reading<D>, worth: u64) {
+    pub(crate) fn save<D: Cached>(&self, transcript: &TranscriptId, reading: &mut Reading<D>, worth: u64) {
         static WARNED: Once = Once::new();
         if reading.unsaved >= worth.max(1) {
             reading.unsaved = 0;
@@ -53,23 +53,25 @@ impl Cache {
 
     /// Removes whatever came from a transcript that is gone.
     pub fn prune(&self, existing: &[Listed]) -> io::Result<()> {
-        let kept: HashSet<String> = existing.iter().map(|listed| stem(&listed.path)).collect();
+        let kept: HashSet<&str> = existing.iter().map(|listed| listed.sid.as_str()).collect();
         for path in disk::list(&self.0)? {
-            let (stem, _) = disk::name(&path).split_once('.').unwrap_or_default();
-            let is_ours = stem.len() == 16 && u64::from_str_radix(stem, 16).is_ok();
-            if is_ours && !kept.contains(stem) {
+            let sid = disk::name(&path).split(['.', '+', '~']).next().unwrap_or_default();
+            // The first release named its files by 16 hex digits.
+            let is_ours =
+                sid.parse::<Sid>().is_ok() || (sid.len() == 16 && u64::from_str_radix(sid, 16).is_ok());
+            if is_ours && !kept.contains(sid) {
                 disk::if_present(fs::remove_file(path))?;
             }
         }
         Ok(())
     }
 
-    fn path<D: Cached>(&self, transcript: &Path) -> PathBuf {
-        self.0.join(format!("{}.{}", stem(transcript), D::FORMAT))
+    fn path<D: Cached>(&self, transcript: &TranscriptId) -> PathBuf {
+        self.0.join(format!("{transcript}.{}", D::FORMAT))
     }
 
     /// The bulk and the head, then the bulk's two lengths and a checksum. That makes syncing needless.
-    fn write<D: Cached>(&self, transcript: &Path, reading: &mut Reading<D>) -> io::Result<()> {
+    fn write<D: Cached>(&self, transcript: &TranscriptId, reading: &mut Reading<D>) -> io::Result<()> {
         let head = serde_json::to_vec(&(env!("CARGO_PKG_VERSION"), reading.upto, &reading.digest))?;
         let [first, second] = reading.digest.bulk();
         let lengths = [first, second].map(|part| (part.len() as u64).to_le_bytes());
@@ -79,17 +81,12 @@ impl Cache {
         rest.extend(checksum.finalize().to_le_bytes());
 
         DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
-        let mut file =
-            tempfile::Builder::new().prefix(&format!("{}.", stem(transcript))).tempfile_in(&self.0)?;
+        let mut file = tempfile::Builder::new().prefix(&format!("{transcript}.")).tempfile_in(&self.0)?;
         file.write_all(first)?;
         file.write_all(&rest)?;
         file.persist(self.path::<D>(transcript))?;
         Ok(())
     }
-}
-
-fn stem(transcript: &Path) -> String {
-    format!("{:016x}", xxh3_64(transcript.as_os_str().as_bytes()))
 }
 
 fn decode<D: Cached>(mut bytes: Vec<u8>) -> Option<Reading<D>> {

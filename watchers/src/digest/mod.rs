@@ -3,18 +3,15 @@
 mod cache;
 mod seen;
 
-use std::{
-    fs::{File, Metadata},
-    io,
-};
+use std::io;
 
 pub use cache::Cache;
 pub(crate) use cache::Cached;
 pub(crate) use seen::Seen;
 
 use crate::{
-    disk::Stamp,
     record::{Record, Skip, scan},
+    source::{Source, Stamp},
     transcript::fingerprint::{Change, Fingerprint},
     work::Cancel,
 };
@@ -50,36 +47,34 @@ pub(crate) struct Reading<D> {
 
 impl<D: Digest + Default> Reading<D> {
     /// Reads what was appended, or starts again if the file is no longer the one that was read.
-    pub(crate) fn catch_up(&mut self, file: &File, metadata: &Metadata, cancel: &Cancel) -> io::Result<()> {
-        self.catch_up_within(file, metadata, u64::MAX, cancel).map(drop)
+    pub(crate) fn catch_up(&mut self, source: &Source, cancel: &Cancel) -> io::Result<()> {
+        self.catch_up_within(source, u64::MAX, cancel).map(drop)
+    }
+
+    /// As [`Reading::catch_up`], for an answer that is given once and so cannot be corrected later.
+    pub(crate) fn catch_up_checked(&mut self, source: &Source, cancel: &Cancel) -> io::Result<()> {
+        self.catch_up(source, cancel)
     }
 
     /// As [`Reading::catch_up`], but a fresh start takes only the file's last `window` bytes.
     /// After a fresh start, says whether that left anything out.
     pub(crate) fn catch_up_within(
         &mut self,
-        file: &File,
-        metadata: &Metadata,
+        source: &Source,
         window: u64,
         cancel: &Cancel,
     ) -> io::Result<Option<bool>> {
-        let mut outcome = self.read(file, metadata, window, cancel);
+        let mut outcome = self.read(source, window, cancel);
         for _ in 0..TRUNCATIONS_RIDDEN_OUT {
             if outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::UnexpectedEof) {
-                outcome = self.read(file, &file.metadata()?, window, cancel);
+                outcome = self.read(&source.refreshed()?, window, cancel);
             }
         }
         outcome
     }
 
-    fn read(
-        &mut self,
-        file: &File,
-        metadata: &Metadata,
-        window: u64,
-        cancel: &Cancel,
-    ) -> io::Result<Option<bool>> {
-        let (now, change) = self.upto.update(file, metadata)?;
+    fn read(&mut self, source: &Source, window: u64, cancel: &Cancel) -> io::Result<Option<bool>> {
+        let (now, change) = self.upto.update(source)?;
         if change != Change::Continued {
             *self = Self::default();
         }
@@ -87,13 +82,13 @@ impl<D: Digest + Default> Reading<D> {
         let start = if fresh { now.end.saturating_sub(window) } else { self.upto.end };
         // Taken out, so that a failure part way leaves nothing half read.
         let Self { mut digest, unsaved, .. } = std::mem::take(self);
-        scan(file, start..now.end, cancel, &mut digest)?;
+        scan(source, start..now.end, cancel, &mut digest)?;
         *self = Self { digest, upto: now, unsaved: unsaved + now.end - start };
         Ok(fresh.then_some(start > 0))
     }
 
-    pub(crate) fn is_current(&self, metadata: &Metadata) -> bool {
-        self.upto.stamp == Stamp::from(metadata)
+    pub(crate) fn is_current(&self, stamp: &Stamp) -> bool {
+        self.upto.stamp == *stamp
     }
 
     /// The end of the last line that it has read.

@@ -49,7 +49,7 @@ impl Process {
 
     /// Whether what is typed into this terminal goes to this process.
     pub(crate) fn reads_from(&self, terminal: &Path) -> io::Result<bool> {
-        let device = disk::if_present(terminal.metadata())?.map(|terminal| terminal.rdev());
+        let device = disk::if_permitted(terminal.metadata())?.map(|terminal| terminal.rdev());
         Ok(Stat::read(self.pid)?.is_some_and(|stat| Some(stat.terminal) == device && stat.in_foreground))
     }
 
@@ -97,7 +97,7 @@ impl Stat {
     fn read(pid: u32) -> io::Result<Option<Self>> {
         let mut bytes = [0; 1024];
         let read = fs::File::open(format!("/proc/{pid}/stat")).and_then(|mut file| file.read(&mut bytes));
-        Ok(disk::if_present(read)?.and_then(|len| Self::parse(&bytes[..len])))
+        Ok(disk::if_permitted(read)?.and_then(|len| Self::parse(&bytes[..len])))
     }
 
     fn parse(bytes: &[u8]) -> Option<Self> {

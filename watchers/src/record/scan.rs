@@ -1,7 +1,7 @@
 //! Reads a stretch of a transcript as records: a large one is parsed on every core, and always
 //! applied in file order.
 
-use std::{cell::Cell, fs::File, io, ops::Range, os::unix::fs::FileExt};
+use std::{cell::Cell, io, ops::Range};
 
 use ccmsg_protocol::limits::RECORD_BYTES;
 use rayon::prelude::*;
@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::{Kind, Record, Skip};
 use crate::{
     digest::Digest,
+    source::Source,
     work::{Cancel, PIECE_POOL},
 };
 
@@ -27,18 +28,18 @@ thread_local! {
 /// Applies the records of the lines that begin in `range`, which must end on a line's end.
 /// Damaged and oversize lines are passed over.
 pub(crate) fn scan(
-    file: &File,
+    source: &Source,
     range: Range<u64>,
     cancel: &Cancel,
     digest: &mut impl Digest,
 ) -> io::Result<()> {
     if range.end - range.start >= PARALLEL_FROM {
-        return PIECE_POOL.install(|| scan_in_waves(file, range, cancel, digest));
+        return PIECE_POOL.install(|| scan_in_waves(source, range, cancel, digest));
     }
     let (mut buffer, mut start) = (SPARE.take(), range.start);
     while start < range.end {
         cancel.check()?;
-        let (offset, bytes) = read_lines(file, start, range.end, &mut buffer)?;
+        let (offset, bytes) = read_lines(source, start, range.end, &mut buffer)?;
         parse_lines(bytes, offset, digest.skips()).iter().for_each(|record| digest.apply(record));
         start = offset + bytes.len() as u64;
     }
@@ -48,7 +49,7 @@ pub(crate) fn scan(
 }
 
 fn scan_in_waves(
-    file: &File,
+    source: &Source,
     range: Range<u64>,
     cancel: &Cancel,
     digest: &mut impl Digest,
@@ -59,7 +60,7 @@ fn scan_in_waves(
         let (starts, skip) = ((wave_start..range.end).step_by(PIECE as usize), digest.skips());
         let pieces =
             buffers.iter_mut().zip(starts).collect::<Vec<_>>().into_par_iter().map(|(buffer, start)| {
-                read_lines(file, start, range.end, buffer)
+                read_lines(source, start, range.end, buffer)
                     .map(|(offset, bytes)| parse_lines(bytes, offset, skip))
             });
         pieces.collect::<io::Result<Vec<_>>>()?.iter().flatten().for_each(|record| digest.apply(record));
@@ -78,7 +79,7 @@ fn shed(buffer: &mut Vec<u8>) {
 /// The lines that begin in the piece at `start`, and the offset of the first. An oversize last line
 /// is cut off, and so has no newline.
 fn read_lines<'a>(
-    file: &File,
+    source: &Source,
     start: u64,
     limit: u64,
     buffer: &'a mut Vec<u8>,
@@ -88,7 +89,7 @@ fn read_lines<'a>(
     let mut read = |range: Range<u64>| {
         let place = (range.start - from) as usize..(range.end - from) as usize;
         buffer.resize(buffer.len().max(place.end), 0);
-        file.read_exact_at(&mut buffer[place.clone()], range.start)?;
+        source.read_exact_at(&mut buffer[place.clone()], range.start)?;
         Ok::<_, io::Error>(
             memchr::memchr(b'\n', &buffer[place]).map(|newline| range.start + newline as u64 + 1),
         )

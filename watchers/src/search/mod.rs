@@ -25,10 +25,9 @@ use speech::Speech;
 use store::Store;
 
 use crate::{
+    catalogue::{Catalogue, Listed},
     digest::Cache,
-    disk,
-    homes::{Homes, Listed},
-    repo,
+    disk, repo,
     work::{Cancel, FILE_POOL},
 };
 
@@ -39,7 +38,7 @@ const FEW_FILES: usize = 8;
 const FILTER_BYTES: usize = 4096;
 /// Searches the transcripts of some homes.
 pub struct Search {
-    homes: Homes,
+    catalogue: Catalogue,
     store: Store,
     instance: InstanceId,
     pending_bytes: AtomicU64,
@@ -58,9 +57,9 @@ struct Run<'a> {
 }
 
 impl Search {
-    pub fn new(homes: &Homes, cache: &Cache, instance: &InstanceId) -> Self {
-        let (homes, store, instance) = (homes.clone(), Store::new(cache.clone()), instance.clone());
-        Self { homes, store, instance, pending_bytes: 0.into(), running: Mutex::new(()) }
+    pub fn new(catalogue: &Catalogue, cache: &Cache, instance: &InstanceId) -> Self {
+        let (catalogue, store, instance) = (catalogue.clone(), Store::new(cache.clone()), instance.clone());
+        Self { catalogue, store, instance, pending_bytes: 0.into(), running: Mutex::new(()) }
     }
 
     /// The bytes of transcript that the running search has yet to get through.
@@ -114,7 +113,7 @@ impl Search {
 
     /// The transcripts that pass the filters which need no reading, newest first.
     fn candidates(&self, args: &SessionSearchArgs) -> io::Result<Vec<Listed>> {
-        let mut all = self.homes.transcripts()?;
+        let mut all = self.catalogue.list().transcripts;
         self.store.prune(&all);
         let is_asked_for = |home: &&std::path::PathBuf| {
             let same = |dir: &String| {
@@ -122,15 +121,15 @@ impl Search {
             };
             args.config_dirs.is_empty() || args.config_dirs.iter().any(same)
         };
-        let homes: Vec<_> = self.homes.paths().iter().filter(is_asked_for).collect();
+        let homes: Vec<_> = self.catalogue.homes().paths().iter().filter(is_asked_for).collect();
         let sid_part = args.sid.as_deref().unwrap_or_default().trim().to_lowercase();
         let since = args.modified_within_ms.map_or(0, |window| now_ms().saturating_sub(window));
         all.retain(|it| {
-            homes.contains(&&it.home)
+            homes.iter().any(|home| **home == *it.home)
                 && it.sid.contains(&sid_part)
-                && disk::modified_at(&it.metadata) >= since
+                && it.modified_at() >= since
         });
-        all.sort_by_cached_key(|it| (Reverse(disk::modified_at(&it.metadata)), it.sid.clone()));
+        all.sort_by_cached_key(|it| (Reverse(it.modified_at()), it.sid.clone()));
         Ok(all)
     }
 }
@@ -142,16 +141,16 @@ impl Run<'_> {
             return candidates.iter().filter_map(|listed| self.hit(listed, query).transpose()).collect();
         }
         let (_running, pending) = (self.search.running.lock(), &self.search.pending_bytes);
-        pending.store(candidates.iter().map(|it| it.metadata.len()).sum(), Relaxed);
+        pending.store(candidates.iter().map(|it| it.len()).sum(), Relaxed);
         // Largest first, so that no core is left alone with a big file at the end.
         let mut by_size: Vec<(usize, Listed)> = candidates.into_iter().enumerate().collect();
-        by_size.sort_by_key(|(_, it)| Reverse(it.metadata.len()));
+        by_size.sort_by_key(|(_, it)| Reverse(it.len()));
         // Threads that share a regex contend for its scratch space, so each takes a copy.
         let found = by_size.iter().par_bridge().map_init(
             || query.clone(),
             |query, (rank, listed)| {
                 let hit = self.hit(listed, query);
-                pending.fetch_sub(listed.metadata.len(), Relaxed);
+                pending.fetch_sub(listed.len(), Relaxed);
                 hit.map(|hit| Some((*rank, hit?))).transpose()
             },
         );
@@ -180,7 +179,7 @@ impl Run<'_> {
         }
         let matches = self.timed(|in_time| query.matches(speech, in_time))?;
         let (repo, ws) = speech.cwd.as_deref().and_then(repo::by_layout).unwrap_or_default();
-        let updated_at = disk::modified_at(&listed.metadata);
+        let updated_at = listed.modified_at();
         Some(SessionSearchHit {
             sid: listed.sid.clone(),
             instance: self.search.instance.clone(),
@@ -193,7 +192,7 @@ impl Run<'_> {
             title: speech.title.clone(),
             created_at: speech.created_at.unwrap_or(updated_at),
             updated_at,
-            size: listed.metadata.len(),
+            size: listed.len(),
             matches,
             model: speech.model.clone(),
             effort: speech.effort.clone(),

@@ -2,9 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    ffi::OsString,
     io,
-    path::Path,
 };
 
 use parking_lot::Mutex;
@@ -12,9 +10,9 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::speech::Speech;
 use crate::{
+    catalogue::Listed,
     digest::{Cache, Reading},
-    disk,
-    homes::Listed,
+    source::TranscriptId,
     work::Cancel,
 };
 
@@ -30,8 +28,8 @@ pub(super) struct Store {
 
 #[derive(Default)]
 struct Held {
-    /// A search takes out and puts back every entry: a string hashes faster than a path, and a box moves faster.
-    by_path: HashMap<OsString, Box<Reading<Speech>>>,
+    /// A search takes out and puts back every entry: a box moves faster.
+    by_id: HashMap<TranscriptId, Box<Reading<Speech>>>,
     bytes: usize,
     /// Tells whether any transcript has come or gone since.
     pruned_for: Option<u64>,
@@ -49,19 +47,19 @@ impl Store {
         cancel: &Cancel,
         look: impl FnOnce(&Speech) -> Option<T>,
     ) -> io::Result<Option<T>> {
-        let held = self.held.lock().take(&listed.path);
-        let mut reading = held.unwrap_or_else(|| Box::new(self.cache.load(&listed.path)));
+        let held = self.held.lock().take(&listed.id);
+        let mut reading = held.unwrap_or_else(|| Box::new(self.cache.load(&listed.id)));
         // One search, as from a script, is no reason to spend memory.
         let is_repeated = reading.end() > 0;
-        if !reading.is_current(&listed.metadata) {
-            let Some((file, metadata)) = disk::if_present(disk::open(&listed.path))? else { return Ok(None) };
-            reading.catch_up(&file, &metadata, cancel)?;
+        if !reading.is_current(&listed.stamp) {
+            let Some(source) = listed.open()? else { return Ok(None) };
+            reading.catch_up_checked(&source, cancel)?;
             let worth = RESAVE_BYTES.min(reading.end() / 64);
-            self.cache.save(&listed.path, &mut reading, worth);
+            self.cache.save(&listed.id, &mut reading, worth);
         }
         let seen = look(&reading.digest);
         if is_repeated {
-            self.held.lock().put(&listed.path, reading);
+            self.held.lock().put(&listed.id, reading);
         }
         Ok(seen)
     }
@@ -83,21 +81,21 @@ impl Store {
 }
 
 impl Held {
-    fn take(&mut self, path: &Path) -> Option<Box<Reading<Speech>>> {
-        self.by_path.remove(path.as_os_str()).inspect(|reading| self.bytes -= reading.digest.size())
+    fn take(&mut self, id: &TranscriptId) -> Option<Box<Reading<Speech>>> {
+        self.by_id.remove(id).inspect(|reading| self.bytes -= reading.digest.size())
     }
 
-    fn put(&mut self, path: &Path, reading: Box<Reading<Speech>>) {
-        self.take(path);
+    fn put(&mut self, id: &TranscriptId, reading: Box<Reading<Speech>>) {
+        self.take(id);
         if self.bytes + reading.digest.size() <= HELD_BYTES {
             self.bytes += reading.digest.size();
-            self.by_path.insert(path.into(), reading);
+            self.by_id.insert(id.clone(), reading);
         }
     }
 
     fn keep_only(&mut self, existing: &[Listed]) {
-        let paths: HashSet<_> = existing.iter().map(|listed| listed.path.as_os_str()).collect();
-        self.by_path.retain(|path, _| paths.contains(&**path));
-        self.bytes = self.by_path.values().map(|reading| reading.digest.size()).sum();
+        let ids: HashSet<_> = existing.iter().map(|listed| &listed.id).collect();
+        self.by_id.retain(|id, _| ids.contains(id));
+        self.bytes = self.by_id.values().map(|reading| reading.digest.size()).sum();
     }
 }

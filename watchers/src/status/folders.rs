@@ -9,8 +9,12 @@ use crate::disk;
 
 pub(super) fn read(cwd: &Path) -> io::Result<Vec<WorkspaceFolder>> {
     let mut folders: Vec<WorkspaceFolder> = Vec::new();
-    for file in disk::list(cwd)?.iter().filter(|file| disk::name(file).ends_with(".code-workspace")) {
-        let Some(bytes) = disk::if_present(disk::read(file))? else { continue };
+    for file in disk::if_permitted(disk::list(cwd))?
+        .iter()
+        .flatten()
+        .filter(|file| disk::name(file).ends_with(".code-workspace"))
+    {
+        let Some(bytes) = disk::if_permitted(disk::read(file))? else { continue };
         let text = String::from_utf8_lossy(&bytes);
         let workspace: Value =
             jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &Default::default())

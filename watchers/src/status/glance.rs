@@ -5,10 +5,10 @@ use std::{io, path::PathBuf};
 use ccmsg_protocol::Sid;
 
 use crate::{
+    catalogue::{Catalogue, Locator},
     digest::Reading,
     disk,
     fold::Fold,
-    homes::{Homes, Locator},
     work::Cancel,
 };
 
@@ -25,9 +25,9 @@ pub struct Glance {
 
 impl Glance {
     /// Reads nothing yet. `guess` is where the transcript is expected.
-    pub fn new(homes: &Homes, sid: &Sid, guess: Option<PathBuf>) -> Self {
+    pub fn new(catalogue: &Catalogue, sid: &Sid, guess: Option<PathBuf>) -> Self {
         Self {
-            locator: Locator::new(homes, sid, guess),
+            locator: Locator::new(catalogue, sid, guess),
             reading: Reading::default(),
             partial: false,
             modified_at: None,
@@ -40,17 +40,16 @@ impl Glance {
         if self
             .locator
             .path()
-            .and_then(|path| path.metadata().ok())
+            .and_then(|path| disk::stamp(path).ok().flatten())
             .is_some_and(|it| self.reading.is_current(&it))
         {
             return Ok(false);
         }
-        let Some((file, metadata)) = self.locator.open(urgent)? else { return Ok(false) };
-        self.modified_at = Some(disk::modified_at(&metadata));
+        let Some(source) = self.locator.open(urgent)? else { return Ok(false) };
+        self.modified_at = Some(source.modified_at());
         let mut window = FIRST_WINDOW;
         loop {
-            self.partial =
-                self.reading.catch_up_within(&file, &metadata, window, cancel)?.unwrap_or(self.partial);
+            self.partial = self.reading.catch_up_within(&source, window, cancel)?.unwrap_or(self.partial);
             if !self.partial || self.reading.digest.context.is_conclusive() {
                 return Ok(true);
             }

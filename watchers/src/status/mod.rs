@@ -17,10 +17,10 @@ pub use glance::Glance;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::{
+    catalogue::{Catalogue, Locator},
     digest::{Cache, Reading},
     disk,
     fold::Fold,
-    homes::{Homes, Locator},
     registry::Running,
     repo,
     shared::Shared,
@@ -32,7 +32,7 @@ const CHECKPOINT_BYTES: u64 = 4 << 20;
 
 /// Every session that is being followed. Each is folded once, however many ask.
 pub struct Statuses {
-    homes: Homes,
+    catalogue: Catalogue,
     cache: Cache,
     open: Shared<Sid, Status>,
 }
@@ -57,8 +57,8 @@ struct Followed {
 }
 
 impl Statuses {
-    pub fn new(homes: &Homes, cache: &Cache) -> Self {
-        Self { homes: homes.clone(), cache: cache.clone(), open: Shared::default() }
+    pub fn new(catalogue: &Catalogue, cache: &Cache) -> Self {
+        Self { catalogue: catalogue.clone(), cache: cache.clone(), open: Shared::default() }
     }
 
     /// Reads nothing yet. `running` is the session's registry entry, if it has one.
@@ -66,7 +66,7 @@ impl Statuses {
         self.open.get_or(sid.clone(), || {
             Arc::new(Status(Mutex::new(Followed {
                 sid: sid.clone(),
-                locator: Locator::new(&self.homes, sid, running.map(Running::likely_transcript)),
+                locator: Locator::new(&self.catalogue, sid, running.map(Running::likely_transcript)),
                 cache: self.cache.clone(),
                 registry_cwd: running.map(|running| running.cwd.clone()),
                 reading: None,
@@ -84,12 +84,10 @@ impl Status {
     pub fn current(&self, urgent: bool, cancel: &Cancel) -> io::Result<Current<'_>> {
         let mut followed = self.0.lock();
         let Followed { locator, cache, reading, .. } = &mut *followed;
-        if let Some((file, metadata)) = locator.open(urgent)?
-            && let Some(path) = locator.path()
-        {
-            let reading = reading.get_or_insert_with(|| cache.load(path));
-            reading.catch_up(&file, &metadata, cancel)?;
-            cache.save(path, reading, CHECKPOINT_BYTES.max(reading.end() / 100));
+        if let Some(source) = locator.open(urgent)? {
+            let reading = reading.get_or_insert_with(|| cache.load(source.id()));
+            reading.catch_up(&source, cancel)?;
+            cache.save(source.id(), reading, CHECKPOINT_BYTES.max(reading.end() / 100));
         }
         Ok(Current(followed))
     }
@@ -124,7 +122,7 @@ impl Current<'_> {
                         (workflow.phases, workflow.agents) = (run.phases.clone(), run.agents.clone());
                     }
                 }
-                tree.read(&folder, fold, &runs, cancel)?
+                tree.read(sid, &folder, fold, &runs, cancel)?
             }
             None => tree::empty(),
         };

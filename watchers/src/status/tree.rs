@@ -8,7 +8,7 @@ use std::{
 };
 
 use ccmsg_protocol::{
-    AgentKind, AgentTreeGroups, AgentTreeNode, AgentTreeWorkflowGroup, AgentTreeWorkflowPhase, now_ms,
+    AgentKind, AgentTreeGroups, AgentTreeNode, AgentTreeWorkflowGroup, AgentTreeWorkflowPhase, Sid, now_ms,
 };
 
 use super::workflow::Run;
@@ -17,6 +17,7 @@ use crate::{
     disk::{self, Memo},
     fold::Fold,
     record::{Block, Json, Record},
+    source::{Source, TranscriptId},
     transcript::agents::{agent_id_of_meta, is_teammate},
     work::Cancel,
 };
@@ -61,6 +62,7 @@ pub(super) fn empty() -> AgentTreeGroups {
 impl Tree {
     pub(super) fn read(
         &mut self,
+        sid: &Sid,
         session: &Path,
         fold: &Fold,
         runs: &BTreeMap<String, Run>,
@@ -83,7 +85,7 @@ impl Tree {
                 metas.push(meta);
             }
         }
-        self.find_unstated_parents(&mut metas, fold, cancel)?;
+        self.find_unstated_parents(sid, &mut metas, fold, cancel)?;
 
         let mut groups = empty();
         let mut members: BTreeMap<String, Vec<AgentTreeNode>> = BTreeMap::new();
@@ -114,7 +116,13 @@ impl Tree {
     }
 
     /// Older versions do not name the parent. It is the agent whose transcript holds the spawning call.
-    fn find_unstated_parents(&mut self, metas: &mut [Meta], fold: &Fold, cancel: &Cancel) -> io::Result<()> {
+    fn find_unstated_parents(
+        &mut self,
+        sid: &Sid,
+        metas: &mut [Meta],
+        fold: &Fold,
+        cancel: &Cancel,
+    ) -> io::Result<()> {
         let is_orphan = |meta: &Meta| {
             meta.node.kind == AgentKind::Subagent
                 && meta.parent.is_none()
@@ -125,9 +133,10 @@ impl Tree {
         }
         let mut spawners = HashMap::new();
         for meta in metas.iter() {
-            let Some((file, metadata)) = disk::if_present(disk::open(&meta.transcript))? else { continue };
+            let id = TranscriptId::session(sid).agent(&meta.node.agent_id);
+            let Some(source) = Source::open(&id, &meta.transcript)? else { continue };
             let reading = self.spawns.entry(meta.transcript.clone()).or_default();
-            reading.catch_up(&file, &metadata, cancel)?;
+            reading.catch_up(&source, cancel)?;
             spawners.extend(reading.digest.0.iter().map(|call| (call.clone(), meta.node.agent_id.clone())));
         }
         for meta in metas.iter_mut().filter(|meta| is_orphan(meta)) {

@@ -63,7 +63,7 @@ pub(crate) fn agent_id_of_meta(path: &Path) -> Option<&str> {
     disk::name(path).strip_prefix("agent-")?.strip_suffix(".meta.json").filter(|id| is_agent_id(id))
 }
 
-fn is_agent_id(id: &str) -> bool {
+pub(crate) fn is_agent_id(id: &str) -> bool {
     id.starts_with('a')
         && (6..=121).contains(&id.len())
         && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))

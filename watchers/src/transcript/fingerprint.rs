@@ -1,18 +1,11 @@
 //! Tells a file that was appended to from one that was truncated, replaced or edited.
 
-use std::{
-    fs::{File, Metadata},
-    io,
-    ops::Range,
-    os::unix::fs::FileExt,
-    thread,
-    time::Duration,
-};
+use std::{io, ops::Range, thread, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
 use super::lines::last_line_end;
-use crate::disk::Stamp;
+use crate::source::{Source, Stamp};
 
 /// How much is hashed at each end of the complete lines.
 const WINDOW: u64 = 4096;
@@ -40,8 +33,8 @@ pub(crate) enum Change {
 
 impl Fingerprint {
     /// The file as it is now, and how that relates to this.
-    pub(crate) fn update(&self, file: &File, metadata: &Metadata) -> io::Result<(Self, Change)> {
-        let mut stamp = Stamp::from(metadata);
+    pub(crate) fn update(&self, source: &Source) -> io::Result<(Self, Change)> {
+        let mut stamp = source.stamp();
         if stamp == self.stamp {
             return Ok((*self, Change::Continued));
         }
@@ -50,42 +43,45 @@ impl Fingerprint {
         for attempt in 0..9 {
             if same_file && stamp.len == self.stamp.len && stamp.modified != self.stamp.modified {
                 thread::sleep(Duration::from_micros(50 << attempt));
-                stamp = Stamp::from(&file.metadata()?);
+                stamp = source.refreshed()?.stamp();
             }
         }
         if same_file && stamp.len >= self.end {
             let searched = self.end.max(self.stamp.len.min(stamp.len).saturating_sub(TORN_TAIL));
-            let now =
-                Self::ending_at(file, stamp, last_line_end(file, searched..stamp.len)?.unwrap_or(self.end))?;
+            let now = Self::ending_at(
+                source,
+                stamp,
+                last_line_end(source, searched..stamp.len)?.unwrap_or(self.end),
+            )?;
             // Checked second, so that a replacement during the line above cannot go unseen.
-            let head = if self.end >= WINDOW { now.head } else { checksum(file, 0..self.end, 0)? };
-            if (head, Self::tail(file, self.end)?) == (self.head, self.tail) {
+            let head = if self.end >= WINDOW { now.head } else { checksum(source, 0..self.end, 0)? };
+            if (head, Self::tail(source, self.end)?) == (self.head, self.tail) {
                 let touched = stamp.len == self.stamp.len && now.end == self.end && self.end > 0;
                 return Ok((now, if touched { Change::Touched } else { Change::Continued }));
             }
         }
-        let now = Self::ending_at(file, stamp, last_line_end(file, 0..stamp.len)?.unwrap_or(0))?;
+        let now = Self::ending_at(source, stamp, last_line_end(source, 0..stamp.len)?.unwrap_or(0))?;
         Ok((now, if self.end == 0 { Change::Continued } else { Change::Replaced }))
     }
 
-    fn ending_at(file: &File, stamp: Stamp, end: u64) -> io::Result<Self> {
-        let head = checksum(file, 0..end.min(WINDOW), 0)?;
-        Ok(Self { stamp, end, head, tail: Self::tail(file, end)? })
+    fn ending_at(source: &Source, stamp: Stamp, end: u64) -> io::Result<Self> {
+        let head = checksum(source, 0..end.min(WINDOW), 0)?;
+        Ok(Self { stamp, end, head, tail: Self::tail(source, end)? })
     }
 
-    fn tail(file: &File, end: u64) -> io::Result<u32> {
-        checksum(file, end.saturating_sub(WINDOW)..end, 0)
+    fn tail(source: &Source, end: u64) -> io::Result<u32> {
+        checksum(source, end.saturating_sub(WINDOW)..end, 0)
     }
 }
 
 /// Continues the checksum `so_far` over a range of the file.
-pub(super) fn checksum(file: &File, range: Range<u64>, so_far: u32) -> io::Result<u32> {
+pub(super) fn checksum(source: &Source, range: Range<u64>, so_far: u32) -> io::Result<u32> {
     const STEP: u64 = 128 << 10;
     let mut hasher = crc32fast::Hasher::new_with_initial(so_far);
     let mut buffer = vec![0; (range.end - range.start).min(STEP) as usize];
     for at in range.clone().step_by(STEP as usize) {
         let step = &mut buffer[..(range.end - at).min(STEP) as usize];
-        file.read_exact_at(step, at)?;
+        source.read_exact_at(step, at)?;
         hasher.update(step);
     }
     Ok(hasher.finalize())

@@ -1,8 +1,10 @@
 //! Line boundaries and pages of lines, by byte offset.
 
-use std::{fs::File, io, ops::Range, os::unix::fs::FileExt};
+use std::{io, ops::Range};
 
 use ccmsg_protocol::limits::RECORD_BYTES;
+
+use crate::source::Source;
 
 /// Most lines are shorter than this, so that one read finds a boundary.
 const PROBE: usize = 4 << 10;
@@ -17,12 +19,12 @@ pub enum Anchor {
 }
 
 /// The first offset in `range.start..=range.end` at which a line begins.
-fn next_line_start(file: &File, range: Range<u64>) -> io::Result<Option<u64>> {
+fn next_line_start(source: &Source, range: Range<u64>) -> io::Result<Option<u64>> {
     let Some(mut at) = range.start.checked_sub(1) else { return Ok(Some(0)) };
     let mut buffer = [0; PROBE];
     while at < range.end {
         let probe = &mut buffer[..(range.end - at).min(PROBE as u64) as usize];
-        file.read_exact_at(probe, at)?;
+        source.read_exact_at(probe, at)?;
         if let Some(newline) = memchr::memchr(b'\n', probe) {
             return Ok(Some(at + newline as u64 + 1));
         }
@@ -32,13 +34,13 @@ fn next_line_start(file: &File, range: Range<u64>) -> io::Result<Option<u64>> {
 }
 
 /// The offset just past the last newline in `range`.
-pub(crate) fn last_line_end(file: &File, range: Range<u64>) -> io::Result<Option<u64>> {
+pub(crate) fn last_line_end(source: &Source, range: Range<u64>) -> io::Result<Option<u64>> {
     let mut buffer = [0; PROBE];
     let mut at = range.end;
     while at > range.start {
         let probe = &mut buffer[..(at - range.start).min(PROBE as u64) as usize];
         at -= probe.len() as u64;
-        file.read_exact_at(probe, at)?;
+        source.read_exact_at(probe, at)?;
         if let Some(newline) = memchr::memrchr(b'\n', probe) {
             return Ok(Some(at + newline as u64 + 1));
         }
@@ -49,7 +51,7 @@ pub(crate) fn last_line_end(file: &File, range: Range<u64>) -> io::Result<Option
 /// The whole lines next to the anchor that fit in `max_bytes`, or else the one that does not.
 /// `size` is the end of the file's last complete line.
 pub(super) fn page(
-    file: &File,
+    source: &Source,
     size: u64,
     anchor: Anchor,
     max_bytes: u64,
@@ -57,18 +59,20 @@ pub(super) fn page(
     let range = match anchor {
         Anchor::After(offset) if offset >= size => size..size,
         Anchor::After(offset) => {
-            let start = next_line_start(file, offset..size)?.unwrap_or(size);
+            let start = next_line_start(source, offset..size)?.unwrap_or(size);
             let reach = start + max_bytes;
-            let end = if reach >= size { Some(size) } else { last_line_end(file, start..reach)? };
+            let end = if reach >= size { Some(size) } else { last_line_end(source, start..reach)? };
             start
-                ..end.map_or_else(|| next_line_start(file, reach..size), |end| Ok(Some(end)))?.unwrap_or(size)
+                ..end
+                    .map_or_else(|| next_line_start(source, reach..size), |end| Ok(Some(end)))?
+                    .unwrap_or(size)
         }
         Anchor::Before(offset) => {
-            let end = last_line_end(file, 0..offset.min(size))?.unwrap_or(0);
+            let end = last_line_end(source, 0..offset.min(size))?.unwrap_or(0);
             let reach = end.saturating_sub(max_bytes);
-            match next_line_start(file, reach..end)? {
+            match next_line_start(source, reach..end)? {
                 Some(start) if start < end => start..end,
-                _ => last_line_end(file, 0..reach)?.unwrap_or(0)..end,
+                _ => last_line_end(source, 0..reach)?.unwrap_or(0)..end,
             }
         }
     };
@@ -77,7 +81,7 @@ pub(super) fn page(
         return Ok((range, vec![format!(r#"{{"type":"ccmsg_oversize","bytes":{}}}"#, len - 1)]));
     }
     let mut bytes = vec![0; len as usize];
-    file.read_exact_at(&mut bytes, range.start)?;
+    source.read_exact_at(&mut bytes, range.start)?;
     let text =
         String::from_utf8(bytes).unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into_owned());
     Ok((range, text.split_terminator('\n').map(str::to_owned).collect()))

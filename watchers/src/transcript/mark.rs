@@ -1,7 +1,7 @@
 //! Gives each incarnation of a transcript an id that outlives the broker.
 
 use std::{
-    fs::{File, Metadata},
+    fs::File,
     io,
     os::unix::fs::{FileExt, OpenOptionsExt},
     path::Path,
@@ -10,7 +10,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::fingerprint::{Change, Fingerprint, checksum};
-use crate::disk;
+use crate::{disk, source::Source};
 
 /// So much of a file's end is checksummed at first sight. A `touch` or a move then needs no new id.
 const CHECKED_BYTES: u64 = 16 << 20;
@@ -34,8 +34,7 @@ struct State {
 impl Mark {
     /// A mark that is lost or cannot be stored only makes clients start their streams again.
     pub(super) fn load(path: &Path) -> io::Result<Self> {
-        let stored =
-            disk::if_present(disk::read(path))?.and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let stored = disk::read(path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let store = File::options().write(true).create(true).truncate(false).mode(0o600).open(path).ok();
         let mark = Self { state: stored.map_or_else(State::fresh, Ok)?, store };
         if stored.is_none() {
@@ -52,14 +51,14 @@ impl Mark {
         self.state.seen.end
     }
 
-    pub(super) fn update(&mut self, file: &File, metadata: &Metadata) -> io::Result<()> {
-        let (now, change) = self.state.seen.update(file, metadata)?;
+    pub(super) fn update(&mut self, source: &Source) -> io::Result<()> {
+        let (now, change) = self.state.seen.update(source)?;
         if now == self.state.seen {
             return Ok(());
         }
         let continued = match change {
             Change::Continued => true,
-            Change::Touched => self.state.is_intact(file, &now)?,
+            Change::Touched => self.state.is_intact(source, &now)?,
             Change::Replaced => false,
         };
         let mut state = if continued { self.state } else { State::fresh()? };
@@ -68,7 +67,7 @@ impl Mark {
             from = now.end - CHECKED_BYTES;
             (state.checked_from, state.checksum) = (from, 0);
         }
-        state.checksum = checksum(file, from..now.end, state.checksum)?;
+        state.checksum = checksum(source, from..now.end, state.checksum)?;
         state.seen = now;
         self.state = state;
         self.save();
@@ -89,8 +88,8 @@ impl State {
         Ok(Self { id, seen: Fingerprint::default(), checked_from: 0, checksum: 0 })
     }
 
-    fn is_intact(&self, file: &File, now: &Fingerprint) -> io::Result<bool> {
+    fn is_intact(&self, source: &Source, now: &Fingerprint) -> io::Result<bool> {
         let unchecked_part_is_safe = self.checked_from == 0 || now.stamp.modified == self.seen.stamp.modified;
-        Ok(unchecked_part_is_safe && checksum(file, self.checked_from..self.seen.end, 0)? == self.checksum)
+        Ok(unchecked_part_is_safe && checksum(source, self.checked_from..self.seen.end, 0)? == self.checksum)
     }
 }

@@ -5,14 +5,7 @@ pub(crate) mod fingerprint;
 pub(crate) mod lines;
 mod mark;
 
-use std::{
-    collections::HashSet,
-    fs::{self, File, Metadata},
-    io,
-    path::PathBuf,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashSet, fs, io, path::PathBuf, sync::Arc, time::Duration};
 
 pub use agents::AgentName;
 use ccmsg_protocol::{ErrorCode, Sid, TranscriptReadResult, WireError};
@@ -21,18 +14,17 @@ use mark::Mark;
 use parking_lot::Mutex;
 
 use crate::{
-    disk::{self, Stamp},
-    homes::{Homes, Listed, Locator},
+    catalogue::{Catalogue, Listed, Locator},
+    disk,
     shared::Shared,
+    source::{Source, TranscriptId},
 };
-
-type Opened = (File, Metadata);
 
 /// Every transcript that is being read. Readers of one file share a [`Transcript`], and so agree on its id.
 pub struct Transcripts {
-    homes: Homes,
+    catalogue: Catalogue,
     marks: PathBuf,
-    open: Shared<String, Transcript>,
+    open: Shared<TranscriptId, Transcript>,
 }
 
 /// One session's or agent's transcript.
@@ -44,27 +36,29 @@ pub struct Transcript {
 
 impl Transcripts {
     /// `marks` is a private folder in which file ids are kept.
-    pub fn new(homes: &Homes, marks: PathBuf) -> Self {
-        Self { homes: homes.clone(), marks, open: Shared::default() }
+    pub fn new(catalogue: &Catalogue, marks: PathBuf) -> Self {
+        Self { catalogue: catalogue.clone(), marks, open: Shared::default() }
     }
 
     /// A session's transcript, which need not exist yet. `guess` is where it is expected.
     pub fn session(&self, sid: &Sid, guess: Option<PathBuf>) -> Arc<Transcript> {
-        self.share(sid, sid.to_string(), || Locator::new(&self.homes, sid, guess))
+        self.share(TranscriptId::session(sid), guess)
     }
 
     /// The transcript of an agent below a session.
     pub fn agent(&self, sid: &Sid, agent: &AgentName) -> Result<Arc<Transcript>, WireError> {
-        let path = agent.path(&self.homes.require(sid)?.path)?;
-        let key = format!("{}.{}", **sid, disk::name(&path));
-        let nowhere_else = Homes::new(&[])?;
-        Ok(self.share(sid, key, || Locator::new(&nowhere_else, sid, Some(path))))
+        let path = agent.path(&self.catalogue.require(sid)?.path)?;
+        let agent_id = disk::name(&path).trim_start_matches("agent-").trim_end_matches(".jsonl");
+        Ok(self.share(TranscriptId::session(sid).agent(agent_id), Some(path)))
     }
 
-    fn share(&self, sid: &Sid, key: String, locator: impl FnOnce() -> Locator) -> Arc<Transcript> {
-        let mark_path = self.marks.join(&key);
-        self.open.get_or(key, || {
-            Arc::new(Transcript { sid: sid.clone(), mark_path, state: Mutex::new((locator(), None)) })
+    fn share(&self, id: TranscriptId, guess: Option<PathBuf>) -> Arc<Transcript> {
+        self.open.get_or(id.clone(), || {
+            Arc::new(Transcript {
+                sid: id.sid.clone(),
+                mark_path: self.marks.join(id.to_string()),
+                state: Mutex::new((Locator::of(&self.catalogue, id, guess), None)),
+            })
         })
     }
 
@@ -73,7 +67,7 @@ impl Transcripts {
         const YOUNG: Duration = Duration::from_secs(24 * 3600);
         let sids: HashSet<&str> = existing.iter().map(|listed| listed.sid.as_str()).collect();
         for mark in disk::list(&self.marks)? {
-            let sid = disk::name(&mark).split('.').next().unwrap_or_default();
+            let sid = disk::name(&mark).split(['.', '+']).next().unwrap_or_default();
             if sid.parse::<Sid>().is_ok()
                 && !sids.contains(sid)
                 && mark.metadata()?.modified()?.elapsed().is_ok_and(|age| age > YOUNG)
@@ -114,13 +108,13 @@ impl Transcript {
 
     /// `None`, or an early end of file, if the file was rewritten during the read.
     fn try_read(&self, anchor: Anchor, max_bytes: u64) -> io::Result<Option<TranscriptReadResult>> {
-        let (opened, file_id, size) = self.open()?;
+        let (opened, file_id, size) = self.source()?;
         let (mut range, mut lines, mut intact) = (0..0, Vec::new(), true);
-        if let Some((file, before)) = opened {
-            (range, lines) = lines::page(&file, size, anchor, max_bytes)?;
+        if let Some(source) = opened {
+            (range, lines) = lines::page(&source, size, anchor, max_bytes)?;
             intact = lines.is_empty()
-                || Stamp::from(&file.metadata()?) == Stamp::from(&before)
-                || self.open()?.1 == file_id;
+                || source.refreshed()?.stamp() == source.stamp()
+                || self.source()?.1 == file_id;
         }
         let sid = self.sid.clone();
         Ok(intact.then_some(TranscriptReadResult {
@@ -133,7 +127,9 @@ impl Transcript {
         }))
     }
 
-    fn open(&self) -> io::Result<(Option<Opened>, String, u64)> {
+    /// The bytes (none until the file first exists), their `file_id`, and the end of the last complete
+    /// line. Fails with `NotFound` once a file that existed has been removed.
+    pub fn source(&self) -> io::Result<(Option<Source>, String, u64)> {
         let (locator, mark) = &mut *self.state.lock();
         let mark = match mark {
             Some(mark) => mark,
@@ -144,8 +140,8 @@ impl Transcript {
         if opened.is_none() && mark.end() > 0 {
             opened = Some(locator.open(true)?.ok_or(io::ErrorKind::NotFound)?);
         }
-        if let Some((file, metadata)) = &opened {
-            mark.update(file, metadata)?;
+        if let Some(source) = &opened {
+            mark.update(source)?;
         }
         Ok((opened, mark.file_id(), mark.end()))
     }

@@ -1,0 +1,72 @@
+//! What the catalogue's answers are made of.
+
+use std::{
+    fmt, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use ccmsg_protocol::Sid;
+
+use crate::source::{Source, Stamp, TranscriptId};
+
+/// A transcript, and where it is.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    pub id: TranscriptId,
+    pub sid: Sid,
+    pub home: Arc<Path>,
+    pub path: PathBuf,
+    pub stamp: Stamp,
+    /// Claude Code's own file is gone, and this is the archive's copy.
+    pub archived: bool,
+}
+
+/// Every session's transcript, in no order, and the places that may hold more.
+#[derive(Clone, Default)]
+pub struct Listing {
+    pub transcripts: Vec<Listed>,
+    pub unreadable: Vec<Unreadable>,
+}
+
+/// A home, folder or file of which nothing can be told.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unreadable {
+    pub path: PathBuf,
+    /// A whole sentence that names the path.
+    pub cause: String,
+}
+
+#[expect(clippy::len_without_is_empty, reason = "it describes a file and holds nothing")]
+impl Listed {
+    pub(crate) fn new(id: TranscriptId, home: &Arc<Path>, path: PathBuf, stamp: Stamp) -> Self {
+        Self { sid: id.sid.clone(), id, home: home.clone(), path, stamp, archived: false }
+    }
+
+    /// `None` if the file has just gone.
+    pub fn open(&self) -> io::Result<Option<Source>> {
+        Source::open(&self.id, &self.path)
+    }
+
+    pub fn len(&self) -> u64 {
+        self.stamp.len
+    }
+
+    /// When it was last written, in Unix milliseconds.
+    pub fn modified_at(&self) -> u64 {
+        self.stamp.modified_at()
+    }
+}
+
+impl Unreadable {
+    /// `error` must name the path already, as those of [`crate::disk`] do.
+    pub(crate) fn new(path: &Path, error: &io::Error) -> Self {
+        Self { path: path.to_owned(), cause: error.to_string() }
+    }
+}
+
+impl fmt::Display for Unreadable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.cause)
+    }
+}

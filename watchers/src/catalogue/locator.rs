@@ -1,0 +1,93 @@
+//! Keeps track of a transcript that may not exist yet, and may move to another project folder.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Instant,
+};
+
+use ccmsg_protocol::Sid;
+
+use super::Catalogue;
+use crate::{
+    disk,
+    source::{Source, TranscriptId},
+};
+
+pub struct Locator {
+    catalogue: Catalogue,
+    id: TranscriptId,
+    path: Option<PathBuf>,
+    present: bool,
+    next_search: Instant,
+}
+
+impl Locator {
+    /// Searching for files that stay missing may take one part in this many of a core.
+    const SEARCH_SHARE: u32 = 500;
+
+    /// For a session's own transcript. `guess` is where it is expected.
+    pub fn new(catalogue: &Catalogue, sid: &Sid, guess: Option<PathBuf>) -> Self {
+        Self::of(catalogue, TranscriptId::session(sid), guess)
+    }
+
+    /// For a session's transcript or an agent's.
+    pub fn of(catalogue: &Catalogue, id: TranscriptId, guess: Option<PathBuf>) -> Self {
+        Self { catalogue: catalogue.clone(), id, path: guess, present: false, next_search: Instant::now() }
+    }
+
+    /// The transcript's path. Unless `urgent`, a file that was already missing is searched for
+    /// only now and then.
+    pub fn locate(&mut self, urgent: bool) -> io::Result<Option<&Path>> {
+        let was_present = self.present;
+        self.present = match &self.path {
+            Some(path) => disk::stamp(path)?.is_some(),
+            None => false,
+        };
+        let began = Instant::now();
+        if !self.present && (urgent || was_present || began >= self.next_search) {
+            if let Some(path) = self.search()? {
+                self.path = Some(path);
+                self.present = true;
+            }
+            // Each locator holds the catalogue, so this is how many may be searching.
+            let locators = Arc::strong_count(&self.catalogue.0) as u32;
+            self.next_search = began + began.elapsed() * Self::SEARCH_SHARE * locators;
+        }
+        Ok(self.path())
+    }
+
+    fn search(&self) -> io::Result<Option<PathBuf>> {
+        let Some(session) = self.catalogue.find(&self.id.sid)? else { return Ok(None) };
+        if self.id.agent.is_none() {
+            return Ok(Some(session.path));
+        }
+        let agents = self.catalogue.agents(&session)?;
+        Ok(agents.into_iter().find(|agent| agent.id == self.id).map(|agent| agent.path))
+    }
+
+    /// Opens the transcript, wherever it is now. `None` if there is none.
+    pub fn open(&mut self, urgent: bool) -> io::Result<Option<Source>> {
+        if let Some(source) = self.open_where_it_was()? {
+            return Ok(Some(source));
+        }
+        self.locate(urgent)?;
+        self.open_where_it_was()
+    }
+
+    fn open_where_it_was(&self) -> io::Result<Option<Source>> {
+        self.path().map_or(Ok(None), |path| Source::open(&self.id, path))
+    }
+
+    /// Where the transcript was when last looked for.
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref().filter(|_| self.present)
+    }
+
+    /// What to watch in order to hear of the transcript's next change.
+    pub fn watched(&self) -> Vec<PathBuf> {
+        let homes = if self.present { &[] } else { self.catalogue.homes().paths() };
+        self.path.iter().cloned().chain(homes.iter().map(|home| home.join("projects"))).collect()
+    }
+}
