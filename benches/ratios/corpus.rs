@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf, process::Command};
 
-use crate::support::{Broker, Ran, Scratch, Value, shared};
+use crate::support::{Broker, Ran, Scratch, Value, project};
 
 pub(crate) struct Corpus {
     pub(crate) home: PathBuf,
@@ -20,7 +20,7 @@ impl Corpus {
         if !home.join("manifest.json").exists() {
             let _ = fs::remove_dir_all(&home);
             let size = ["--mb", &megabytes.to_string(), "--sessions", &sessions.to_string()];
-            Ran::of(Command::new(shared("bench/make-corpus")).arg(&home).args(size)).ok();
+            Ran::of(Command::new(project("benches/make-corpus")).arg(&home).args(size)).ok();
         }
         let manifest = serde_json::from_slice(&fs::read(home.join("manifest.json")).unwrap()).unwrap();
         let corpus = Self { home, manifest };

@@ -21,7 +21,7 @@ fn start(scratch: &Scratch) -> Claude {
 }
 
 #[test]
-#[ignore = "needs ../shared and tmux"]
+#[ignore = "needs Claude Code and tmux"]
 fn it_is_listed_followed_read_left_alone_at_a_prompt_and_killed() {
     let scratch = Scratch::new();
     let broker = scratch.serve();
@@ -55,7 +55,7 @@ fn it_is_listed_followed_read_left_alone_at_a_prompt_and_killed() {
 }
 
 #[test]
-#[ignore = "needs ../shared and tmux"]
+#[ignore = "needs Claude Code and tmux"]
 fn it_is_renamed_when_idle_drafting_or_busy_and_never_in_shell_mode() {
     let scratch = Scratch::new();
     let broker = scratch.serve();

@@ -41,7 +41,7 @@ fn prompts(bed: &Bed) -> String {
 }
 
 #[test]
-#[ignore = "needs ../shared and tmux"]
+#[ignore = "needs Claude Code and tmux"]
 fn it_is_woken_and_proposes_and_an_accept_changes_exactly_that_block() {
     let bed = Bed::new();
     let claude = attached(&bed, "live_submit_markdown", variants());
@@ -61,7 +61,7 @@ fn it_is_woken_and_proposes_and_an_accept_changes_exactly_that_block() {
 }
 
 #[test]
-#[ignore = "needs ../shared and tmux"]
+#[ignore = "needs Claude Code and tmux"]
 fn it_is_woken_and_proposes_a_tweak_and_an_accept_changes_exactly_that_page() {
     let mut bed = Bed::new();
     let new_page = PAGE.replace("<h1>", "<h1 style=\"color: red\">");

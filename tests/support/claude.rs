@@ -7,7 +7,7 @@ use std::{
 
 use rustix::process::Signal;
 
-use super::{Child, Ran, Scratch, Value, eventually, shared};
+use super::{Child, Ran, Scratch, Value, eventually, project};
 
 /// A tmux server on a socket of the test's own. It is stopped when dropped.
 pub struct Tmux(pub PathBuf);
@@ -52,12 +52,9 @@ impl Claude {
     /// which is read again for each request. `options` go to the harness.
     pub fn start(scratch: &Scratch, script: Value, options: &[&str]) -> Self {
         let socket = scratch.home.join("run/tmux");
-        // The harness keeps the real environment to reach its npm cache, and clears it for Claude Code.
-        let mut command = Command::new(shared("harness/real-harness"));
-        command.env_remove("CLAUDE_CONFIG_DIR").arg("live").arg(scratch.config_home());
+        let mut command = harness(scratch, "live", script);
         command.arg("--socket").arg(&socket).arg("--cwd").arg(scratch.home.join("shop"));
-        command.arg("--script").arg(scratch.write("script.json", script.to_string())).args(options);
-        let harness = Child::spawn(command.stdin(Stdio::null()));
+        let harness = Child::spawn(command.args(options));
         let started: Value = serde_json::from_str(&harness.line().expect("the harness failed")).unwrap();
         Self {
             sid: started["sid"].as_str().unwrap().to_owned(),
@@ -65,6 +62,16 @@ impl Claude {
             tmux: Tmux(socket),
             harness,
         }
+    }
+
+    /// Writes `HOME/bin/claude`, which starts a sandboxed session that sees all of HOME and trusts `HOME/shop`.
+    /// Returns a PATH that finds it.
+    pub fn launcher(scratch: &Scratch, script: Value, options: &[&str]) -> String {
+        let bin = scratch.home.join("bin");
+        let mut command = harness(scratch, "launcher", script);
+        command.arg("--bin").arg(&bin).arg("--folder").arg(&scratch.home);
+        Ran::of(command.arg("--trust").arg(scratch.home.join("shop")).args(options)).ok();
+        format!("{}:{}", bin.display(), std::env::var("PATH").unwrap())
     }
 
     /// Types without submitting.
@@ -84,4 +91,12 @@ impl Drop for Claude {
         self.harness.signal(Signal::TERM);
         let _ = self.harness.process.wait();
     }
+}
+
+/// The harness keeps the real environment to reach its npm cache, and clears it for Claude Code.
+fn harness(scratch: &Scratch, mode: &str, script: Value) -> Command {
+    let mut command = Command::new(project("harness/real-harness"));
+    command.env_remove("CLAUDE_CONFIG_DIR").stdin(Stdio::null()).arg(mode).arg(scratch.config_home());
+    command.arg("--script").arg(scratch.write("script.json", script.to_string()));
+    command
 }
