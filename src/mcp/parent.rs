@@ -7,11 +7,9 @@ use std::{
     sync::Mutex,
 };
 
-use anyhow::ensure;
+use ccmsg_control::inbox;
 use ccmsg_protocol::Sid;
 use ccmsg_watchers::registry::Running;
-use serde_json::json;
-use tokio::{io::AsyncWriteExt, net::UnixStream};
 
 use crate::config::{ConfigFile, default_config_home};
 
@@ -50,17 +48,8 @@ impl Parent {
 
     /// Gives it a message, which starts a turn if it is idle. Does nothing if it has no inbox.
     pub(super) async fn wake(&self, text: &str) -> anyhow::Result<()> {
-        let Some(inbox) = self.entry().and_then(|entry| entry.inbox) else { return Ok(()) };
-        let mut socket = UnixStream::connect(&inbox).await?;
-        // An entry can outlive its process, and then names what may be another session's socket.
-        ensure!(
-            socket.peer_cred()?.pid() == Some(self.pid as i32),
-            "{} is another process's",
-            inbox.display()
-        );
-        let message = json!({"type": "user", "message": {"role": "user", "content": text}});
-        socket.write_all(format!("{message}\n").as_bytes()).await?;
-        Ok(socket.shutdown().await?)
+        let Some(entry) = self.entry().filter(|entry| entry.inbox.is_some()) else { return Ok(()) };
+        Ok(inbox::send(&entry, text).await?)
     }
 
     fn entry(&self) -> Option<Running> {

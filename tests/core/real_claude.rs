@@ -83,7 +83,7 @@ fn it_is_renamed_when_idle_drafting_or_busy_and_never_in_shell_mode() {
     claude.tmux.shows("❯\u{a0}");
     claude.tmux.run(&["send-keys", "C-r"]);
     eventually("the history search", || (!claude.tmux.screen().contains("❯\u{a0}")).then_some(()));
-    scratch.run(&["rename", &claude.sid, "in history"]).fails(4, "cannot be renamed now");
+    scratch.run(&["rename", &claude.sid, "in history"]).fails(4, "cannot be typed into now");
     claude.tmux.run(&["send-keys", "Escape"]);
     claude.tmux.shows("❯\u{a0}");
 

@@ -18,7 +18,6 @@ pub mod search;
 pub mod shared;
 pub mod source;
 pub mod status;
-pub mod terminal;
 pub mod transcript;
 pub mod watch;
 pub mod work;

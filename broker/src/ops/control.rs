@@ -1,13 +1,9 @@
 //! Ops that act on a session's process. Each leaves an audit line, whatever the outcome.
 
+use ccmsg_control::{Target, kill::kill, rename};
 use ccmsg_protocol::{
     ErrorCode, Op, SessionEnvReadArgs, SessionEnvReadResult, SessionKillArgs, SessionKillResult,
     SessionRenameArgs, SessionRenameResult, Sid, WireError,
-};
-use ccmsg_watchers::{
-    platform::{self, Process},
-    registry::Running,
-    terminal,
 };
 
 use super::Call;
@@ -15,13 +11,12 @@ use super::Call;
 pub(super) fn session_kill(call: &Call<'_>, args: SessionKillArgs) -> Result<SessionKillResult, WireError> {
     let force = args.force == Some(true);
     call.audited(SessionKillArgs::NAME, &args.sid, || {
-        let (entries, processes): (Vec<Running>, Vec<Process>) =
-            processes(call, &args.sid)?.into_iter().unzip();
-        entries.iter().for_each(|entry| call.broker.roster.note_signalled(entry));
-        let terminated = platform::terminate(&processes, force)?;
+        let targets = processes(call, &args.sid)?;
+        targets.iter().for_each(|target| call.broker.roster.note_signalled(&target.entry));
+        let terminated = kill(&targets, force)?;
         // A killed process leaves its entry behind, so no file event would tell the roster.
         let _ = call.broker.rescan();
-        let pids: Vec<u32> = entries.iter().map(|entry| entry.claim.pid).collect();
+        let pids: Vec<u32> = targets.iter().map(Target::pid).collect();
         let (signal, outcome) = (
             if force { "SIGKILL" } else { "SIGTERM" },
             if terminated { "terminated" } else { "still running" },
@@ -35,9 +30,9 @@ pub(super) fn session_rename(
     args: SessionRenameArgs,
 ) -> Result<SessionRenameResult, WireError> {
     call.audited(SessionRenameArgs::NAME, &args.sid, || {
-        let title = terminal::checked_title(&args.title)?.to_owned();
-        let (entry, process) = processes(call, &args.sid)?.pop().ok_or_else(|| not_running(&args.sid))?;
-        let terminal_id = terminal::rename(&entry, &process, &title)?;
+        let title = rename::checked_title(&args.title)?.to_owned();
+        let target = processes(call, &args.sid)?.pop().ok_or_else(|| not_running(&args.sid))?;
+        let terminal_id = rename::rename(&target, &title)?;
         let summary = format!("typed {title:?} into {terminal_id}");
         Ok((SessionRenameResult { terminal_id, instance: call.broker.instance.clone(), title }, summary))
     })
@@ -48,11 +43,11 @@ pub(super) fn session_env_read(
     args: SessionEnvReadArgs,
 ) -> Result<SessionEnvReadResult, WireError> {
     call.audited(SessionEnvReadArgs::NAME, &args.sid, || {
-        let (entry, process) = processes(call, &args.sid)?.pop().ok_or_else(|| not_running(&args.sid))?;
-        let env = process.environment()?.ok_or_else(|| not_running(&args.sid))?;
-        let summary = format!("read {} variables of {}", env.len(), entry.claim.pid);
+        let target = processes(call, &args.sid)?.pop().ok_or_else(|| not_running(&args.sid))?;
+        let env = target.environment()?;
+        let summary = format!("read {} variables of {}", env.len(), target.pid());
         Ok((
-            SessionEnvReadResult { pid: entry.claim.pid.into(), instance: call.broker.instance.clone(), env },
+            SessionEnvReadResult { pid: target.pid().into(), instance: call.broker.instance.clone(), env },
             summary,
         ))
     })
@@ -73,10 +68,10 @@ impl Call<'_> {
 }
 
 /// The session's processes this moment, oldest first; an error if there are none.
-fn processes(call: &Call<'_>, sid: &Sid) -> Result<Vec<(Running, Process)>, WireError> {
+fn processes(call: &Call<'_>, sid: &Sid) -> Result<Vec<Target>, WireError> {
     let mut found = Vec::new();
     for entry in call.broker.rescan()?.processes.iter().filter(|entry| entry.sid == *sid) {
-        found.extend(Process::open(&entry.claim)?.map(|process| (entry.clone(), process)));
+        found.extend(Target::open(entry)?);
     }
     if found.is_empty() { Err(not_running(sid)) } else { Ok(found) }
 }

@@ -1,70 +1,39 @@
-//! Processes through `/proc` and pidfds.
+//! Processes through `/proc`.
 
 use std::{
     collections::BTreeMap,
     fs,
     io::{self, Read},
-    os::{fd::OwnedFd, unix::fs::MetadataExt},
-    path::Path,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
 use ccmsg_protocol::now_ms;
-use rustix::{
-    event::{PollFd, PollFlags, Timespec, poll},
-    io::Errno,
-    process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal},
-    time::{ClockId, clock_gettime},
-};
+use rustix::time::{ClockId, clock_gettime};
 
-use super::{Claim, ignoring_gone, parse_environment};
+use super::{Claim, Executable, parse_environment};
 use crate::disk;
 
-/// A process that was verified against its claim. The pidfd names it alone, even after its pid is reused.
-pub struct Process {
-    pid: u32,
-    handle: OwnedFd,
+/// The environment that a process started with.
+pub fn environment(pid: u32) -> io::Result<BTreeMap<String, String>> {
+    let bytes = fs::read(format!("/proc/{pid}/environ"))?;
+    Ok(parse_environment(bytes.split(|byte| *byte == 0)))
 }
 
-impl Process {
-    /// `None` if the claimed process is no more.
-    pub fn open(claim: &Claim) -> io::Result<Option<Self>> {
-        let Some(pid) = Pid::from_raw(claim.pid as i32) else { return Ok(None) };
-        let handle = match pidfd_open(pid, PidfdFlags::empty()) {
-            Err(Errno::SRCH | Errno::INVAL | Errno::NOENT) => return Ok(None),
-            other => other?,
-        };
-        // Verified only now, so that the handle is known to be of the process that passed.
-        Ok(is_alive(claim)?.then_some(Self { pid: claim.pid, handle }))
-    }
-
-    /// The environment that it started with; `None` if it has ended.
-    pub fn environment(&self) -> io::Result<Option<BTreeMap<String, String>>> {
-        let bytes = fs::read(format!("/proc/{}/environ", self.pid));
-        if self.ends_within(Duration::ZERO) {
-            return Ok(None);
-        }
-        Ok(Some(parse_environment(bytes?.split(|byte| *byte == 0))))
-    }
-
-    /// Whether what is typed into this terminal goes to this process.
-    pub(crate) fn reads_from(&self, terminal: &Path) -> io::Result<bool> {
-        let device = disk::if_permitted(terminal.metadata())?.map(|terminal| terminal.rdev());
-        Ok(Stat::read(self.pid)?.is_some_and(|stat| Some(stat.terminal) == device && stat.in_foreground))
-    }
-
-    pub(super) fn signal(&self, signal: Signal) -> io::Result<()> {
-        ignoring_gone(pidfd_send_signal(&self.handle, signal))
-    }
-
-    pub(super) fn ends_within(&self, wait: Duration) -> bool {
-        let timeout = Timespec::try_from(wait).unwrap_or_default();
-        rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&self.handle, PollFlags::IN)], Some(&timeout)))
-            == Ok(1)
-    }
+pub fn executable(pid: u32) -> io::Result<Executable> {
+    // The link still runs after an upgrade has replaced the file.
+    let path = PathBuf::from(format!("/proc/{pid}/exe"));
+    Ok(Executable { name: disk::name(&fs::read_link(&path)?).to_owned(), path })
 }
 
-pub(crate) fn is_alive(claim: &Claim) -> io::Result<bool> {
+/// Whether what is typed into this terminal goes to this process.
+pub fn reads_from(pid: u32, terminal: &Path) -> io::Result<bool> {
+    let device = disk::if_permitted(terminal.metadata())?.map(|terminal| terminal.rdev());
+    Ok(Stat::read(pid)?.is_some_and(|stat| Some(stat.terminal) == device && stat.in_foreground))
+}
+
+pub fn is_alive(claim: &Claim) -> io::Result<bool> {
     let Some(stat) = Stat::read(claim.pid)?.filter(|stat| !stat.is_zombie) else { return Ok(false) };
     let same_start = match claim.start_ticks {
         Some(ticks) => ticks == stat.start_ticks,

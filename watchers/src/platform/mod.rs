@@ -6,19 +6,22 @@ mod linux;
 #[cfg_attr(target_os = "linux", allow(dead_code, unreachable_pub, reason = "built here only to be tested"))]
 mod portable;
 
-use std::{collections::BTreeMap, io, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf};
 
 #[cfg(target_os = "linux")]
 use linux as system;
 #[cfg(not(target_os = "linux"))]
 use portable as system;
-use rustix::process::Signal;
-pub use system::{Process, watch_limit};
-pub(crate) use system::{is_alive, lower_thread_priority};
+pub(crate) use system::lower_thread_priority;
+pub use system::{environment, executable, is_alive, reads_from, watch_limit};
 
-/// Older versions of Claude Code only leave after a second SIGTERM.
-const SIGNAL_AGAIN_AFTER: Duration = Duration::from_secs(1);
-const GRACE: Duration = Duration::from_secs(3);
+/// The program that a process runs.
+pub struct Executable {
+    /// Its file's name.
+    pub name: String,
+    /// What to run in order to start the same program.
+    pub path: PathBuf,
+}
 
 /// What a registry entry says of its process. A pid alone proves nothing, since pids are reused.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,19 +40,6 @@ impl Claim {
         (self.started_at.saturating_sub(60_000)..=self.started_at.saturating_add(1000))
             .contains(&process_started_at)
     }
-}
-
-/// Signals the processes and says whether all were seen to end within the grace period.
-pub fn terminate(processes: &[Process], force: bool) -> io::Result<bool> {
-    let began = std::time::Instant::now();
-    let mut left: Vec<&Process> = processes.iter().collect();
-    for deadline in [SIGNAL_AGAIN_AFTER, GRACE] {
-        for process in &left {
-            process.signal(if force { Signal::KILL } else { Signal::TERM })?;
-        }
-        left.retain(|process| !process.ends_within(deadline.saturating_sub(began.elapsed())));
-    }
-    Ok(left.is_empty())
 }
 
 /// Lets this process open as many files as the system allows, as each client takes one.
@@ -74,8 +64,4 @@ fn parse_environment<'a>(entries: impl DoubleEndedIterator<Item = &'a [u8]>) -> 
             .map(|(name, value)| (name.to_owned(), value.to_owned()))
     });
     pairs.collect()
-}
-
-fn ignoring_gone(sent: rustix::io::Result<()>) -> io::Result<()> {
-    if sent == Err(rustix::io::Errno::SRCH) { Ok(()) } else { Ok(sent?) }
 }

@@ -1,4 +1,4 @@
-//! Finds Claude Code's input box in a captured screen.
+//! A captured screen, and Claude Code's input box in it.
 
 use std::sync::LazyLock;
 
@@ -13,8 +13,16 @@ static STYLE: LazyLock<Regex> = LazyLock::new(|| Regex::new("\x1b\\[[0-9;:]*m").
 static DIM: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("\x1b\\[([0-9];)*2(;[0-9])*m").expect("a valid pattern"));
 
+/// What a pane showed at one moment.
+pub struct Screen {
+    /// Top to bottom, without colours.
+    pub rows: Vec<String>,
+    styled: Vec<String>,
+    cursor_column: usize,
+}
+
 #[derive(Debug, PartialEq)]
-pub(super) enum InputBox {
+pub enum InputBox {
     Empty,
     /// White space alone, which can be neither stashed nor typed after.
     Blank,
@@ -24,11 +32,17 @@ pub(super) enum InputBox {
     },
 }
 
-impl InputBox {
-    /// `screen` has its colours. The error says why nothing may be typed.
-    pub(super) fn find(screen: &str, cursor_column: usize) -> Result<Self, &'static str> {
-        let styled: Vec<&str> = screen.lines().collect();
-        let rows: Vec<String> = styled.iter().map(|row| STYLE.replace_all(row, "").into_owned()).collect();
+impl Screen {
+    /// `captured` may have its colours.
+    pub fn new(captured: &str, cursor_column: usize) -> Self {
+        let styled: Vec<String> = captured.lines().map(str::to_owned).collect();
+        let rows = styled.iter().map(|row| STYLE.replace_all(row, "").into_owned()).collect();
+        Self { rows, styled, cursor_column }
+    }
+
+    /// The error says why nothing may be typed into it.
+    pub fn input_box(&self) -> Result<InputBox, &'static str> {
+        let rows = &self.rows;
         let is_rule = |row: &String| row.starts_with('─');
         let Some(first) =
             rows.iter().rposition(|row| row.starts_with(PROMPT) || row.starts_with(SHELL_PROMPT))
@@ -36,29 +50,31 @@ impl InputBox {
             return Err("its input box is not on screen; close the dialog or view that is open");
         };
         let Some(first_row) = rows[first].strip_prefix(PROMPT) else {
-            return Err("its input box is in shell mode, where the title would run as a command");
+            return Err("its input box is in shell mode, where text would run as a command");
         };
         let later_rows: Vec<&str> =
             rows[first + 1..].iter().take_while(|row| !is_rule(row)).map(|row| &**row).collect();
         let is_closed = rows.get(first + 1 + later_rows.len()).is_some();
         let text = format!("{first_row}\n{}", later_rows.join("\n")).trim().to_owned();
 
-        let at_start = cursor_column == FIRST_COLUMN && (later_rows.is_empty() || !is_closed);
+        let at_start = self.cursor_column == FIRST_COLUMN && (later_rows.is_empty() || !is_closed);
         Ok(match text.is_empty() {
-            true if at_start => Self::Empty,
-            true => Self::Blank,
-            false if at_start && is_placeholder(styled[first]) => Self::Empty,
+            true if at_start => InputBox::Empty,
+            true => InputBox::Blank,
+            false if at_start && is_placeholder(&self.styled[first]) => InputBox::Empty,
             false => {
                 let stashed_before =
                     rows[first.saturating_sub(3)..first].iter().any(|row| row.contains(" stashed"));
-                Self::Draft { text, stashed_before }
+                InputBox::Draft { text, stashed_before }
             }
         })
     }
+}
 
+impl InputBox {
     /// Whether the box shows this command and no other words. Wrapping, and the way that a terminal
     /// stores symbols, leave only letters and digits to compare.
-    pub(super) fn holds(&self, command: &str) -> bool {
+    pub(crate) fn holds(&self, command: &str) -> bool {
         let letters = |text: &str| text.chars().filter(|it| it.is_alphanumeric()).collect::<String>();
         matches!(self, Self::Draft { text, .. } if text.starts_with('/') && letters(text) == letters(command))
     }
@@ -75,7 +91,8 @@ mod tests {
     use super::*;
 
     fn find(above: &str, rows: &str, cursor: usize) -> Result<InputBox, &'static str> {
-        InputBox::find(&format!("❯ an old prompt\n{above}\n────\n{rows}\n\x1b[38;5;2m────\n  mode"), cursor)
+        Screen::new(&format!("❯ an old prompt\n{above}\n────\n{rows}\n\x1b[38;5;2m────\n  mode"), cursor)
+            .input_box()
     }
 
     #[test]

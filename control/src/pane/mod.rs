@@ -1,0 +1,176 @@
+//! A session's tmux pane: look at the screen, press a key, paste text.
+//!
+//! Keys can do harm: Enter approves a permission prompt, and in shell mode text runs as a command.
+//! So a caller looks before every step, and any doubt ends in a refusal.
+
+mod screen;
+pub(crate) mod tmux;
+mod typist;
+
+use std::{
+    path::Path,
+    thread,
+    time::{Duration, Instant},
+};
+
+use ccmsg_protocol::{ErrorCode, WireError};
+use ccmsg_watchers::platform;
+pub use screen::{InputBox, Screen};
+use tmux::Server;
+use typist::Typist;
+
+use crate::{Target, text::Text};
+
+const REDRAW_WITHIN: Duration = Duration::from_secs(5);
+const FIRST_PAUSE: Duration = Duration::from_millis(4);
+const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+const STATE: &str = "#{pane_tty} #{pane_in_mode} #{pane_input_off} #{pane_synchronized} #{cursor_x}";
+
+/// The pane that a session runs in. While one caller holds it, no other can take it.
+pub struct Pane {
+    server: Server,
+    id: String,
+    /// The process that keys are meant for.
+    pid: u32,
+    _typist: Typist,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Key {
+    Enter,
+    Escape,
+    Tab,
+    Space,
+    Backspace,
+    Up,
+    Down,
+    Left,
+    Right,
+    /// From 0 to 9.
+    Digit(u8),
+    /// Ctrl+S, which sets a draft aside, or brings it back into an empty box.
+    Stash,
+}
+
+impl Pane {
+    /// Waits until nobody else types there. Fails with `NotFound` if the session is not in tmux.
+    pub fn take(target: &Target) -> Result<Self, WireError> {
+        let (server, id) = locate(target)?;
+        Self::at(server, id, target.pid())
+    }
+
+    pub(crate) fn at(server: Server, id: String, pid: u32) -> Result<Self, WireError> {
+        let Some(typist) = Typist::wait_for(&server.socket, &id) else {
+            return Err(refusal("other requests are still typing into it"));
+        };
+        Ok(Self { server, id, pid, _typist: typist })
+    }
+
+    /// Such as `%3`.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The screen. Fails unless keys sent now would reach the session and nothing else.
+    pub fn look(&self) -> Result<Screen, WireError> {
+        let id = self.id();
+        let commands = ["display-message", "-p", "-t", id, STATE, ";", "capture-pane", "-p", "-e", "-t", id];
+        let report = self.server.run(&commands, "")?;
+        let (state, styled) = report.split_once('\n').unwrap_or_default();
+        let [terminal, in_mode, input_off, synchronised, cursor] = state.split(' ').collect::<Vec<_>>()[..]
+        else {
+            return Err(unknown_terminal("its pane is gone"));
+        };
+        // A program started from a pane inherits its variables, and so may name one that it is not in.
+        if !platform::reads_from(self.pid, Path::new(terminal))? {
+            return Err(unknown_terminal(
+                "it is not the program in the foreground of the pane that it names",
+            ));
+        }
+        if in_mode != "0" {
+            return Err(refusal("its pane is in copy mode"));
+        }
+        if input_off != "0" {
+            return Err(refusal("input to its pane is turned off"));
+        }
+        if synchronised != "0" {
+            return Err(refusal("its pane is synchronised, so other panes would get the keys too"));
+        }
+        Ok(Screen::new(styled, cursor.parse().unwrap_or(0)))
+    }
+
+    /// Looks until `find` finds something. `None` if it has not after a few seconds.
+    pub fn wait_for<T>(&self, mut find: impl FnMut(&Screen) -> Option<T>) -> Result<Option<T>, WireError> {
+        let deadline = Instant::now() + REDRAW_WITHIN;
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let found = find(&self.look()?);
+            if found.is_some() || Instant::now() >= deadline {
+                return Ok(found);
+            }
+            thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+
+    pub fn press(&self, key: Key) -> Result<(), WireError> {
+        self.server.run(&["send-keys", "-t", &self.id, &key.name()], "")?;
+        Ok(())
+    }
+
+    /// The text travels on standard input, where tmux gives no character a meaning, and arrives as one
+    /// bracketed paste.
+    pub fn paste(&self, text: &Text) -> Result<(), WireError> {
+        let buffer = format!("ccmsg-{}-{}", std::process::id(), self.pid);
+        let load = ["load-buffer", "-b", &buffer, "-", ";"];
+        let paste = ["paste-buffer", "-p", "-d", "-b", &buffer, "-t", &self.id];
+        self.server.run(&[&load[..], &paste[..]].concat(), text)?;
+        Ok(())
+    }
+}
+
+impl Key {
+    /// As tmux spells it.
+    fn name(self) -> String {
+        let name = match self {
+            Self::Digit(digit) => return digit.to_string(),
+            Self::Enter => "Enter",
+            Self::Escape => "Escape",
+            Self::Tab => "Tab",
+            Self::Space => "Space",
+            Self::Backspace => "BSpace",
+            Self::Up => "Up",
+            Self::Down => "Down",
+            Self::Left => "Left",
+            Self::Right => "Right",
+            Self::Stash => "C-s",
+        };
+        name.to_owned()
+    }
+}
+
+/// The server and the pane that the session's own environment names.
+pub(crate) fn locate(target: &Target) -> Result<(Server, String), WireError> {
+    if target.entry.headless {
+        return Err(unknown_terminal("it runs with no terminal interface"));
+    }
+    let environment = target.environment()?;
+    let id = environment.get("TMUX_PANE").filter(|id| is_pane_id(id));
+    match (Server::named_in(&environment), id) {
+        (Some(server), Some(id)) => Ok((server, id.clone())),
+        _ => Err(unknown_terminal("it does not run inside tmux")),
+    }
+}
+
+fn is_pane_id(id: &str) -> bool {
+    id.strip_prefix('%').is_some_and(|number| number.parse::<u32>().is_ok())
+}
+
+/// The error for a pane that is known, but in which keys could do something other than was asked.
+pub fn refusal(reason: &str) -> WireError {
+    ErrorCode::CapabilityUnavailable.because(format!("the session cannot be typed into now: {reason}"))
+}
+
+fn unknown_terminal(reason: &str) -> WireError {
+    ErrorCode::NotFound.because(format!("the session's terminal is unknown: {reason}"))
+}
