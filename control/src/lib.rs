@@ -8,6 +8,7 @@ pub mod pane;
 mod process;
 mod program;
 pub mod rename;
+pub mod secrets;
 mod target;
 pub mod text;
 

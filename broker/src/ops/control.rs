@@ -47,7 +47,12 @@ pub(super) fn session_env_read(
         let env = target.environment()?;
         let summary = format!("read {} variables of {}", env.len(), target.pid());
         Ok((
-            SessionEnvReadResult { pid: target.pid().into(), instance: call.broker.instance.clone(), env },
+            SessionEnvReadResult {
+                pid: target.pid().into(),
+                instance: call.broker.instance.clone(),
+                secret: ccmsg_control::secrets::secret_names(&env),
+                env,
+            },
             summary,
         ))
     })
