@@ -3,6 +3,7 @@
 //! Everything here blocks, and nothing knows of sockets. A config home is only ever read.
 
 pub mod catalogue;
+pub mod conversation;
 pub mod digest;
 mod disk;
 pub mod dump;

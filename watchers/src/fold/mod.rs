@@ -86,7 +86,7 @@ impl Digest for Fold {
             Kind::QueueOperation => self.notify(record, record.queued_notification(), true),
             Kind::CustomTitle => self.title = record.title.string().filter(|title| !title.is_empty()),
             Kind::MadeUpTitle => self.made_up_title = record.title.string(),
-            Kind::System | Kind::Other => {}
+            Kind::System | Kind::Other | Kind::Relocated | Kind::ContinuedIn => {}
         }
     }
 }

@@ -33,6 +33,16 @@ impl<'a> Json<'a> {
         found
     }
 
+    /// The fields of an object, in the order written.
+    pub fn fields(self) -> Vec<(String, Self)> {
+        let mut fields = Vec::new();
+        Cursor(self.0).fields(|key, cursor| {
+            fields.push((String::from_utf8_lossy(key).into_owned(), cursor.value()?));
+            Some(())
+        });
+        fields
+    }
+
     /// The items of an array.
     pub fn items(self) -> Vec<Self> {
         let mut items = Vec::new();
@@ -99,6 +109,10 @@ impl<'a> Json<'a> {
         self.0 == b"false"
     }
 
+    pub fn is_null(self) -> bool {
+        self.0 == b"null"
+    }
+
     /// Neither missing nor null.
     pub fn exists(self) -> bool {
         !self.0.is_empty() && self.0 != b"null"
@@ -116,6 +130,11 @@ pub(super) struct Cursor<'a>(&'a [u8]);
 impl<'a> Cursor<'a> {
     pub(super) fn at_start(document: &'a [u8]) -> Self {
         Self(document.strip_prefix("\u{feff}".as_bytes()).unwrap_or(document))
+    }
+
+    /// All that is still unread.
+    pub(super) fn rest(&self) -> Json<'a> {
+        Json(self.0)
     }
 
     pub(super) fn is_finished(&mut self) -> bool {

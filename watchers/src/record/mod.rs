@@ -4,10 +4,20 @@ mod entry;
 mod json;
 mod scan;
 
-pub use entry::{Entry, Notification};
+use std::sync::LazyLock;
+
+use ccmsg_protocol::Sid;
+pub use entry::Entry;
 use json::Cursor;
 pub use json::Json;
+use memchr::memmem::Finder;
 pub(crate) use scan::scan;
+
+pub(crate) use crate::conversation::Notification;
+
+/// Tools whose input is words for the person.
+const SPEAKING_TOOLS: [&str; 2] = ["AskUserQuestion", "ExitPlanMode"];
+static ANSWERS_KEY: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(b"\"answers\""));
 
 /// What ccmsg needs of one line. It borrows from the line, and whatever is absent or of an
 /// unexpected type reads as missing.
@@ -20,22 +30,28 @@ pub struct Record<'a> {
     has_content: bool,
     skip: Skip,
     pub kind: Kind,
+    /// The whole line, for the fields that few records have.
+    line: Json<'a>,
 
     pub uuid: Json<'a>,
+    /// The record before it in the conversation. Null for the first.
+    pub(crate) parent: Json<'a>,
     timestamp: Json<'a>,
     pub cwd: Json<'a>,
     pub(crate) version: Json<'a>,
     /// An agent's record in the session's own file, as old versions wrote them.
     pub sidechain: bool,
     /// Written in the person's place, by Claude Code.
-    injected: bool,
+    pub(crate) meta: bool,
+    /// What a compaction kept.
+    pub(crate) summary: bool,
     pub(crate) api_error: bool,
-    subtype: Json<'a>,
-    origin: Json<'a>,
-    prompt_source: Json<'a>,
-    operation: Json<'a>,
-    /// What a queue operation carries.
-    queued: Json<'a>,
+    pub(crate) subtype: Json<'a>,
+    pub(crate) origin: Json<'a>,
+    pub(crate) prompt_source: Json<'a>,
+    pub(crate) operation: Json<'a>,
+    /// What a queue operation or a system record carries.
+    pub(crate) content: Json<'a>,
     pub(crate) title: Json<'a>,
     pub(crate) message_id: Json<'a>,
     pub(crate) model: Json<'a>,
@@ -56,9 +72,9 @@ pub enum Skip {
     #[default]
     Nothing,
     UnknownTypes,
-    /// And user records that hold a tool's result.
+    /// And user records that hold a tool's result and no words of the person's.
     ToolResults,
-    /// And replies with no text, where a later reply is read anyway.
+    /// And replies with no text, question or plan, where a later reply is read anyway.
     SilentReplies,
 }
 
@@ -72,28 +88,42 @@ pub enum Kind {
     QueueOperation,
     CustomTitle,
     MadeUpTitle,
+    Relocated,
+    ContinuedIn,
     #[default]
     Other,
 }
 
 /// Nearly every record has one block.
-type Blocks<'a> = smallvec::SmallVec<[Block<'a>; 1]>;
+pub(crate) type Blocks<'a> = smallvec::SmallVec<[Block<'a>; 1]>;
 
 /// A block of content. Content that is a plain string is one `Text`.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Block<'a> {
     Text(Json<'a>),
     Thinking(Json<'a>),
-    Call { id: Json<'a>, tool: Json<'a>, input: Json<'a> },
-    Result { call_id: Json<'a>, failed: bool, content: Json<'a> },
+    /// Its source.
+    Image(Json<'a>),
+    Call {
+        id: Json<'a>,
+        tool: Json<'a>,
+        input: Json<'a>,
+    },
+    Result {
+        call_id: Json<'a>,
+        failed: bool,
+        content: Json<'a>,
+    },
 }
 
-/// A tool's structured result. The two fields that may lie behind megabytes of output are picked
+/// A tool's structured result. The fields that may lie behind megabytes of output are picked
 /// up on the way past.
 #[derive(Debug, Default)]
 pub(crate) struct Outcome<'a> {
     pub(crate) whole: Json<'a>,
     pub(crate) failed: bool,
+    pub(crate) interrupted: bool,
+    pub(crate) has_answers: bool,
     pub(crate) background_task_id: Json<'a>,
 }
 
@@ -105,8 +135,8 @@ impl<'a> Record<'a> {
 
     /// As [`Record::parse`], and it may also be `None` for a record of a skipped kind.
     pub fn parse_unless(line: &'a [u8], skip: Skip) -> Option<Self> {
-        let mut record = Self { skip, ..Self::default() };
         let mut cursor = Cursor::at_start(line);
+        let mut record = Self { skip, line: cursor.rest(), ..Self::default() };
         cursor.fields(|key, cursor| record.read_field(key, cursor))?;
         cursor.is_finished().then_some(record)
     }
@@ -125,6 +155,48 @@ impl<'a> Record<'a> {
         self.kind == Kind::System && self.subtype.is("compact_boundary")
     }
 
+    pub(crate) fn holds_a_result(&self) -> bool {
+        self.blocks.iter().any(|block| matches!(block, Block::Result { .. }))
+    }
+
+    /// The session's directory from here on. The record is repeated now and then.
+    pub fn moved_to(&self) -> Option<String> {
+        if self.kind == Kind::Relocated { self.field("relocatedCwd").string() } else { None }
+    }
+
+    /// The id under which the session went on in the background.
+    pub fn continued_in(&self) -> Option<Sid> {
+        if self.kind == Kind::ContinuedIn {
+            self.field("continuedInSessionId").text()?.parse().ok()
+        } else {
+            None
+        }
+    }
+
+    /// Any top-level field. Each call goes over the line again.
+    pub(crate) fn field(&self, name: &str) -> Json<'a> {
+        self.line.get(name)
+    }
+
+    /// Whether its content shows it to be of a skipped kind. `rest` is the line after the content.
+    fn is_skipped(&self, rest: Json<'_>) -> bool {
+        match self.kind {
+            // Not finding the key rules answers out. Finding it concludes nothing.
+            Kind::User if self.skip >= Skip::ToolResults => {
+                matches!(self.blocks[..], [Block::Result { failed: false, .. }])
+                    && ANSWERS_KEY.find(rest.raw()).is_none()
+            }
+            Kind::Assistant if self.skip == Skip::SilentReplies => {
+                !self.blocks.iter().any(|block| match block {
+                    Block::Text(_) => true,
+                    Block::Call { tool, .. } => SPEAKING_TOOLS.iter().any(|name| tool.is(name)),
+                    _ => false,
+                })
+            }
+            _ => false,
+        }
+    }
+
     fn read_field(&mut self, key: &[u8], cursor: &mut Cursor<'a>) -> Option<()> {
         match key {
             b"message" => return cursor.fields(|key, cursor| self.read_message_field(key, cursor)).map(drop),
@@ -139,16 +211,18 @@ impl<'a> Record<'a> {
                 return (self.kind != Kind::Other || self.skip == Skip::Nothing).then_some(());
             }
             b"uuid" => self.uuid = value,
+            b"parentUuid" => self.parent = value,
             b"timestamp" => self.timestamp = value,
             b"cwd" => self.cwd = value,
             b"version" => self.version = value,
             b"isSidechain" => self.sidechain = value.is_true(),
-            b"isMeta" | b"isCompactSummary" => self.injected |= value.is_true(),
+            b"isMeta" => self.meta = value.is_true(),
+            b"isCompactSummary" => self.summary = value.is_true(),
             b"isApiErrorMessage" => self.api_error = value.is_true(),
             b"subtype" => self.subtype = value,
             b"origin" => self.origin = value,
             b"promptSource" => self.prompt_source = value,
-            b"content" => self.queued = value,
+            b"content" => self.content = value,
             b"operation" => self.operation = value,
             b"customTitle" | b"aiTitle" => self.title = value,
             b"effort" => self.effort = value,
@@ -165,13 +239,8 @@ impl<'a> Record<'a> {
         match key {
             b"content" if !self.has_content => {
                 self.has_content = true;
-                read_content(
-                    cursor,
-                    &mut self.blocks,
-                    self.kind != Kind::User || self.skip < Skip::ToolResults,
-                )?;
-                let is_silent = !self.blocks.iter().any(|block| matches!(block, Block::Text(_)));
-                if is_silent && self.kind == Kind::Assistant && self.skip == Skip::SilentReplies {
+                read_content(cursor, &mut self.blocks)?;
+                if self.is_skipped(cursor.rest()) {
                     return None;
                 }
             }
@@ -194,6 +263,8 @@ impl Kind {
             b"queue-operation" => Self::QueueOperation,
             b"custom-title" => Self::CustomTitle,
             b"ai-title" => Self::MadeUpTitle,
+            b"relocated" => Self::Relocated,
+            b"continued-in" => Self::ContinuedIn,
             _ => Self::Other,
         }
     }
@@ -202,24 +273,21 @@ impl Kind {
 /// The blocks of content that was passed over on the first reading.
 pub(crate) fn blocks_of(content: Json<'_>) -> Blocks<'_> {
     let mut blocks = Blocks::new();
-    read_content(&mut Cursor::at_start(content.raw()), &mut blocks, true);
+    read_content(&mut Cursor::at_start(content.raw()), &mut blocks);
     blocks
 }
 
-fn read_content<'a>(cursor: &mut Cursor<'a>, blocks: &mut Blocks<'a>, with_results: bool) -> Option<()> {
+fn read_content<'a>(cursor: &mut Cursor<'a>, blocks: &mut Blocks<'a>) -> Option<()> {
     let whole = cursor.items(|cursor| {
         let [mut kind, mut id, mut tool, mut body] = [Json::default(); 4];
         let mut failed = false;
         cursor.fields(|key, cursor| {
             let value = cursor.value()?;
             match key {
-                b"type" if kind.raw().is_empty() => {
-                    kind = value;
-                    return (with_results || !kind.is("tool_result")).then_some(());
-                }
+                b"type" if kind.raw().is_empty() => kind = value,
                 b"id" | b"tool_use_id" => id = value,
                 b"name" => tool = value,
-                b"text" | b"thinking" | b"input" | b"content" => body = value,
+                b"text" | b"thinking" | b"input" | b"content" | b"source" => body = value,
                 b"is_error" => failed = value.is_true(),
                 _ => {}
             }
@@ -228,6 +296,7 @@ fn read_content<'a>(cursor: &mut Cursor<'a>, blocks: &mut Blocks<'a>, with_resul
         blocks.extend(match &*kind.word() {
             b"text" => Some(Block::Text(body)),
             b"thinking" => Some(Block::Thinking(body)),
+            b"image" => Some(Block::Image(body)),
             b"tool_use" => Some(Block::Call { id, tool, input: body }),
             b"tool_result" => Some(Block::Result { call_id: id, failed, content: body }),
             _ => None,
@@ -246,6 +315,8 @@ fn read_outcome<'a>(cursor: &mut Cursor<'a>) -> Option<Outcome<'a>> {
         let value = cursor.value()?;
         match key {
             b"success" => outcome.failed = value.is_false(),
+            b"interrupted" => outcome.interrupted = value.is_true(),
+            b"answers" => outcome.has_answers = true,
             b"backgroundTaskId" => outcome.background_task_id = value,
             _ => {}
         }

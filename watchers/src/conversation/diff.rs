@@ -1,0 +1,67 @@
+//! Changes to files, line by line.
+
+use std::time::{Duration, Instant};
+
+use ccmsg_protocol::{DiffHunk, FileDiff};
+use similar::{Algorithm, ChangeTag, capture_diff_slices_deadline, group_diff_ops};
+
+use crate::record::Json;
+
+const CONTEXT_LINES: usize = 3;
+/// After this a diff is still right, but may not be the shortest.
+const SEARCH_TIME: Duration = Duration::from_millis(200);
+
+/// The change from one whole file to another.
+pub fn diff(old: &str, new: &str) -> FileDiff {
+    counted(hunks(old, new))
+}
+
+/// Replacements somewhere in a file, so that no line has a number.
+pub(super) fn of_replacements(pairs: impl Iterator<Item = [String; 2]>) -> FileDiff {
+    let all = pairs.flat_map(|[old, new]| hunks(&old, &new));
+    counted(all.map(|hunk| DiffHunk { new_start: None, ..hunk }).collect())
+}
+
+/// The change that a tool reports it has made.
+pub(super) fn applied(outcome: Json<'_>) -> Option<FileDiff> {
+    if outcome.get("type").is("create") {
+        return Some(diff("", &outcome.get("content").text()?));
+    }
+    let hunks = outcome.get("structuredPatch").items().into_iter().map(|hunk| {
+        let lines = hunk.get("lines").items().into_iter().filter_map(Json::string);
+        // The only other kind of line says that the file does not end in a newline.
+        let lines = lines.filter(|line| line.starts_with(['+', '-', ' '])).collect();
+        DiffHunk { new_start: hunk.get("newStart").number(), lines }
+    });
+    Some(counted(hunks.collect())).filter(|diff| !diff.hunks.is_empty())
+}
+
+fn hunks(old: &str, new: &str) -> Vec<DiffHunk> {
+    let old: Vec<&str> = old.split_terminator('\n').collect();
+    let new: Vec<&str> = new.split_terminator('\n').collect();
+    let steps =
+        capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + SEARCH_TIME));
+    let hunks = group_diff_ops(steps, CONTEXT_LINES).into_iter().map(|steps| {
+        let changes = steps.iter().flat_map(|step| step.iter_changes(&old, &new));
+        let lines = changes.map(|change| {
+            let sign = match change.tag() {
+                ChangeTag::Equal => ' ',
+                ChangeTag::Delete => '-',
+                ChangeTag::Insert => '+',
+            };
+            format!("{sign}{}", change.value())
+        });
+        DiffHunk {
+            new_start: steps.first().map(|step| step.new_range().start as u64 + 1),
+            lines: lines.collect(),
+        }
+    });
+    hunks.collect()
+}
+
+fn counted(hunks: Vec<DiffHunk>) -> FileDiff {
+    let count = |sign: char| {
+        hunks.iter().flat_map(|hunk| &hunk.lines).filter(|line| line.starts_with(sign)).count() as u64
+    };
+    FileDiff { added: count('+'), removed: count('-'), hunks }
+}

@@ -1,0 +1,92 @@
+//! The tags that Claude Code and editors put around and beside what people type.
+
+use std::borrow::Cow;
+
+use crate::record::Block;
+
+const PASTE_TAG: &str = "<pasted_content";
+/// How the names of elements begin that hold context for the model, which nobody said.
+const CONTEXT_TAGS: [&str; 5] =
+    ["<ide_", "<system-reminder", "<local-command-caveat", "<user-prompt-submit-hook", "<session-start-hook"];
+
+/// A prompt without the context that was added to it, and with its pastes unwrapped.
+pub(super) fn as_typed(text: Cow<'_, str>) -> Cow<'_, str> {
+    if !text.contains('<') {
+        return text;
+    }
+    let mut typed = String::with_capacity(text.len());
+    let mut rest = &*text;
+    while let Some(at) = rest.find('<') {
+        typed += &rest[..at];
+        rest = &rest[at..];
+        let is_paste = rest.starts_with(PASTE_TAG);
+        // In the middle of a line, such a tag is more likely something that the person is asking about.
+        let is_context = (typed.is_empty() || typed.ends_with('\n'))
+            && CONTEXT_TAGS.iter().any(|tag| rest.starts_with(tag));
+        if !is_paste && !is_context {
+            typed.push('<');
+            rest = &rest[1..];
+            continue;
+        }
+        let Some((content, after)) = split_element(rest) else { break };
+        if is_paste {
+            let content = content.strip_prefix('\n').unwrap_or(content);
+            typed += content.strip_suffix('\n').unwrap_or(content);
+        }
+        rest = after;
+    }
+    typed += rest;
+    Cow::Owned(typed.trim_start_matches(['\n', '\r']).trim_end().to_owned())
+}
+
+/// The content of the element that `text` opens with, and what follows it.
+fn split_element(text: &str) -> Option<(&str, &str)> {
+    let (tag, rest) = text[1..].split_once('>')?;
+    let name = tag.split(' ').next()?;
+    // A paste's closing tag repeats its id, so that what was pasted cannot end it.
+    rest.split_once(&format!("</{tag}>")).or_else(|| rest.split_once(&format!("</{name}>")))
+}
+
+/// What stands between the first `<name>` and the last `</name>`, which may hold anything.
+pub(super) fn element<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    let (_, rest) = text.split_once(&format!("<{name}>"))?;
+    Some(rest.rsplit_once(&format!("</{name}>"))?.0)
+}
+
+/// The value of an attribute in the text of an opening tag.
+pub(super) fn attribute<'a>(tag: &'a str, name: &str) -> Option<&'a str> {
+    let (_, rest) = tag.split_once(&format!(" {name}=\""))?;
+    Some(rest.split_once('"')?.0)
+}
+
+pub(super) fn unescape(text: &str) -> String {
+    text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+}
+
+/// A program's output without its colours and cursor movements.
+pub(super) fn plain(output: Cow<'_, str>) -> Cow<'_, str> {
+    if output.contains('\u{1b}') { anstream::adapter::strip_str(&output).to_string().into() } else { output }
+}
+
+/// The text blocks that are not blank.
+pub(super) fn texts<'a>(blocks: &[Block<'a>]) -> impl Iterator<Item = Cow<'a, str>> {
+    let texts = blocks.iter().filter_map(|block| match block {
+        Block::Text(text) => text.text(),
+        _ => None,
+    });
+    texts.filter(|text| !text.trim().is_empty())
+}
+
+/// The texts that are not blank, each on a line of its own.
+pub(super) fn join<'a>(texts: impl Iterator<Item = Cow<'a, str>>) -> Option<Cow<'a, str>> {
+    texts.filter(|text| !text.trim().is_empty()).reduce(|all, text| all + "\n" + text)
+}
+
+/// The first line that is not blank, with `…` in place of anything past `chars` characters.
+pub(super) fn first_line(text: &str, chars: usize) -> String {
+    let line = text.trim_start().lines().next().unwrap_or_default().trim_end();
+    match line.char_indices().nth(chars) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line.to_owned(),
+    }
+}

@@ -1,0 +1,143 @@
+//! Finds the turns that the person took back.
+//!
+//! A rewind writes nothing. It shows when a later record hangs from the place that an earlier
+//! prompt hung from. Parallel calls also branch the records, but never at a prompt.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    incoming::{Delivery, Incoming},
+    markup::texts,
+};
+use crate::{
+    digest::Seen,
+    record::{Json, Kind, Record},
+};
+
+/// Stands for the parent of a conversation's first record.
+const ROOT: u64 = 0;
+/// Far more records than lie between a reply and the next prompt.
+const RECENT: usize = 64;
+
+/// Give it one transcript's records in file order. It needs none that a `Skip` drops, and passes
+/// over repeated ones. Its size follows the number of prompts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rewinds {
+    /// In file order.
+    found: Vec<Rewind>,
+    /// For each record that led up to a prompt, that prompt's offset.
+    lead_ups: HashMap<u64, u64>,
+    /// The last reply or prompt and the records since, which will lead up to the next prompt.
+    recent: Vec<u64>,
+    /// The records met so far that could begin a branch.
+    starts: HashSet<u64>,
+    /// Old versions write this warning once, and hang every later command from it.
+    caveat: Option<u64>,
+    /// Whether records name their parents at all.
+    is_linked: bool,
+}
+
+/// The records from offset `since` up to offset `at` were abandoned.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Rewind {
+    since: u64,
+    at: u64,
+    /// The last record that was abandoned.
+    tip: Option<u64>,
+}
+
+impl Rewinds {
+    /// Returns false if the record begins a branch from a place that this has not been given.
+    pub fn apply(&mut self, record: &Record<'_>) -> bool {
+        let Some(id) = Seen::key(record.uuid) else { return true };
+        if record.kind == Kind::Assistant {
+            self.is_linked |= record.parent.exists();
+            self.recent.clear();
+            self.recent.push(id);
+            return true;
+        }
+        let parent = Seen::key(parent_of(record));
+        let delivery = Delivery::of(record).filter(|_| record.kind != Kind::Attachment);
+        let mut is_placed = true;
+        if delivery.is_some() || record.is_compaction() {
+            if !self.starts.insert(id) {
+                return true;
+            }
+            let incoming = delivery.and_then(|delivery| delivery.read());
+            // Old versions began again in the same file at `/clear`.
+            let is_prompt = matches!(incoming, Some(Incoming::Prompt(_, text)) if text != "/clear");
+            let from_root = is_prompt && self.is_linked && record.parent.is_null();
+            if let Some(parent) = parent.or(from_root.then_some(ROOT)) {
+                is_placed = self.branch(parent, record.offset);
+            }
+            if is_prompt {
+                self.begin_turn(record, parent);
+            } else if record.meta && texts(&record.blocks).any(|text| text.starts_with("Caveat:")) {
+                self.caveat = Some(id);
+            }
+        } else if let Some(prompt) = parent.and_then(|parent| self.prompt_after(parent))
+            && !record.holds_a_result()
+        {
+            // It may be the first of a new branch, which counts once someone speaks on it.
+            self.lead_ups.insert(id, prompt);
+            return true;
+        }
+        if self.recent.len() == RECENT {
+            self.recent.remove(0);
+        }
+        self.recent.push(id);
+        is_placed
+    }
+
+    /// Whether the record at this offset was taken back.
+    pub fn is_rewound(&self, offset: u64) -> bool {
+        let first_after = self.found.partition_point(|rewind| rewind.at <= offset);
+        self.found[first_after..].iter().any(|rewind| rewind.since <= offset)
+    }
+
+    /// Where the abandoned stretch begins, if the record at this offset is the first after a rewind.
+    pub fn ending_at(&self, offset: u64) -> Option<u64> {
+        let index = self.found.binary_search_by_key(&offset, |rewind| rewind.at).ok()?;
+        Some(self.found[index].since)
+    }
+
+    /// The prompt that this record led up to, if that still stands.
+    fn prompt_after(&self, id: u64) -> Option<u64> {
+        self.lead_ups.get(&id).copied().filter(|prompt| !self.is_rewound(*prompt))
+    }
+
+    fn branch(&mut self, parent: u64, at: u64) -> bool {
+        if self.recent.contains(&parent) || self.caveat == Some(parent) {
+            return true;
+        }
+        if let Some(since) = self.prompt_after(parent) {
+            self.found.push(Rewind { since, at, tip: self.recent.last().copied() });
+            self.recent = vec![parent];
+            return true;
+        }
+        // Two processes that resumed one session also branch it, and both branches go on.
+        let before = self.found.len();
+        self.found.retain(|rewind| rewind.tip != Some(parent));
+        self.found.len() < before
+    }
+
+    fn begin_turn(&mut self, prompt: &Record<'_>, parent: Option<u64>) {
+        let root = prompt.parent.is_null().then_some(ROOT);
+        for id in std::mem::take(&mut self.recent).into_iter().chain(parent).chain(root) {
+            if self.prompt_after(id).is_none() {
+                self.lead_ups.insert(id, prompt.offset);
+            }
+        }
+    }
+}
+
+fn parent_of<'a>(record: &Record<'a>) -> Json<'a> {
+    if !record.is_compaction() {
+        return record.parent;
+    }
+    // A summary of only the later turns hangs from an earlier place, and takes nothing back.
+    let is_partial = record.field("compactMetadata").get("messagesSummarized").exists();
+    if is_partial { Json::default() } else { record.field("logicalParentUuid") }
+}
