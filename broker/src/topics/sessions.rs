@@ -145,6 +145,7 @@ fn ended_summary(session: LastLiveSession) -> SessionSummary {
         pid: None,
         waiting_for: None,
         waiting_since: None,
+        ask: None,
         api_error: None,
         todos: None,
         context_tokens: None,

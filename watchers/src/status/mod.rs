@@ -142,6 +142,7 @@ impl Current<'_> {
             cwd: None,
             waiting_for: None,
             waiting_since: None,
+            ask: None,
             continued_in: None,
             display_states: Default::default(),
             cannot_tell: None,
