@@ -151,8 +151,7 @@ async fn tidy(broker: &Arc<Broker>) {
     loop {
         let tidied = blocking(broker, |broker, _| {
             broker.search.release_memory();
-            let existing = broker.catalogue.list().transcripts;
-            Ok(broker.cache.prune(&existing).and(broker.transcripts.prune(&existing))?)
+            Ok(())
         });
         if let Err(error) = tidied.await {
             tracing::warn!("cannot tidy the state folder: {error}");

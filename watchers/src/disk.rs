@@ -6,6 +6,7 @@ use std::{
     io::{self, Read},
     os::unix::fs::{MetadataExt, OpenOptionsExt},
     path::{Component, Path, PathBuf},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use ccmsg_protocol::{limits, unix_ms};
@@ -75,6 +76,21 @@ pub(crate) fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+/// Whether other machines write there too, of which no file event tells.
+pub(crate) fn is_on_network(path: &Path) -> bool {
+    let Ok(system) = rustix::fs::statfs(path) else { return false };
+    #[cfg(target_os = "linux")]
+    {
+        // NFS, SMB, CIFS, SMB2, 9P and FUSE.
+        [0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42, 0x0102_1997, 0x6573_5546].contains(&(system.f_type as u32))
+    }
+    #[cfg(not(target_os = "linux"))]
+    {
+        const MNT_LOCAL: u64 = 0x1000;
+        system.f_flags as u64 & MNT_LOCAL == 0
+    }
+}
+
 /// The last component, or nothing if it is not text.
 pub(crate) fn name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
@@ -106,9 +122,17 @@ pub struct Stamp {
     pub(crate) len: u64,
     pub(crate) modified: (i64, i64),
     changed: (i64, i64),
+    /// When the file was made, or else last written, where the system does not say.
+    pub(crate) born: (i64, i64),
 }
 
 impl Stamp {
+    /// When anything was last done to the file. Unlike the time of writing, nobody can set this.
+    pub(crate) fn changed_at(&self) -> SystemTime {
+        let (seconds, nanos) = self.changed;
+        UNIX_EPOCH + Duration::new(seconds.clamp(0, 1 << 40) as u64, nanos.clamp(0, 999_999_999) as u32)
+    }
+
     /// In Unix milliseconds.
     pub(crate) fn modified_at(&self) -> u64 {
         let (seconds, nanos) = self.modified;
@@ -122,9 +146,15 @@ impl From<&Metadata> for Stamp {
             inode: file.ino(),
             len: file.len(),
             modified: (file.mtime(), file.mtime_nsec()),
+            born: born(file).unwrap_or((file.mtime(), file.mtime_nsec())),
             changed: (file.ctime(), file.ctime_nsec()),
         }
     }
+}
+
+pub(crate) fn born(file: &Metadata) -> Option<(i64, i64)> {
+    let since_epoch = file.created().ok()?.duration_since(UNIX_EPOCH).ok()?;
+    Some((since_epoch.as_secs() as i64, since_epoch.subsec_nanos().into()))
 }
 
 /// Parsed small files, each read again only after it changed.

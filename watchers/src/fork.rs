@@ -1,13 +1,14 @@
 //! Where a forked session stops being a copy of its ancestor.
 
-use std::{collections::HashSet, io, time::SystemTime};
+use std::{collections::HashSet, io, ops::ControlFlow};
 
-use ccmsg_protocol::{ForkOrigin, Sid, WireError};
+use ccmsg_protocol::{ErrorCode, ForkOrigin, Sid, WireError};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     catalogue::{Catalogue, Listed},
-    digest::{Digest, Reading, Seen},
-    record::Record,
+    digest::{Cache, Cached, Digest, Seen},
+    record::{Record, for_each_piece},
     work::Cancel,
 };
 
@@ -15,48 +16,86 @@ use crate::{
 const MARKS_COPIES_SINCE: [u64; 3] = [2, 1, 328];
 
 /// `None` for a session that is no fork, or whose ancestor's transcript is gone.
-pub fn origin(catalogue: &Catalogue, sid: &Sid, cancel: &Cancel) -> Result<Option<ForkOrigin>, WireError> {
+pub fn origin(
+    catalogue: &Catalogue,
+    cache: &Cache,
+    sid: &Sid,
+    cancel: &Cancel,
+) -> Result<Option<ForkOrigin>, WireError> {
     let listed = catalogue.require(sid)?;
-    let fork = Lineage::read(&listed, cancel)?;
-    if fork.uuids.is_empty() || (fork.sources.is_empty() && fork.opens_with_its_own_reply == Some(true)) {
+    let fork = Lineage::read(&listed, cache, cancel)?;
+    if fork.records.is_empty() || (fork.sources.is_empty() && fork.opens_with_its_own_reply == Some(true)) {
         return Ok(None);
     }
     // The marks name the last session that had a turn of its own.
-    let mut best: Option<(usize, Sid)> = None;
-    if let Some(named) =
-        fork.sources.last().and_then(|named| named.parse::<Sid>().ok()).filter(|it| it != sid)
-    {
-        let Some(ancestor) = catalogue.find(&named)? else { return Ok(None) };
-        best = Some((fork.run_shared_with(&Lineage::read(&ancestor, cancel)?), named));
+    let named = fork.sources.last().and_then(|named| named.parse::<Sid>().ok()).filter(|named| named != sid);
+    let mut longest_run = 0;
+    if let Some(named) = &named {
+        let Some(ancestor) = catalogue.find(named)? else { return Ok(None) };
+        longest_run = fork.run_shared_with(&Lineage::read(&ancestor, cache, cancel)?);
     }
     // One that had none, or any in a version that leaves no marks, shows by sharing a longer run.
-    let mut siblings = catalogue.list().transcripts;
-    siblings.retain(|sibling| sibling.path.parent() == listed.path.parent() && born(sibling) < born(&listed));
-    siblings.sort_by_cached_key(born);
-    for sibling in siblings {
-        let run_so_far = best.as_ref().map_or(0, |(run, _)| *run);
-        if run_so_far == fork.uuids.len() || fork.own_reply_at.is_some_and(|at| run_so_far >= at) {
+    let mut ancestor = named;
+    for sibling in older_siblings(catalogue, &listed) {
+        if longest_run >= fork.own_reply_at.unwrap_or(fork.records.len()) {
             break;
         }
-        let other = Lineage::read(&sibling, cancel)?;
+        let other = Lineage::read(&sibling, cache, cancel)?;
         let is_descendant =
             other.sources.contains(sid) || (fork.sources.is_empty() && !other.sources.is_empty());
         let run = fork.run_shared_with(&other);
-        if run > run_so_far && !is_descendant {
-            best = Some((run, sibling.sid));
+        if run > longest_run && !is_descendant {
+            longest_run = run;
+            ancestor = Some(sibling.sid);
         }
     }
-    Ok(best.filter(|(run, _)| *run > 0).map(|(run, sid)| ForkOrigin {
-        sid,
-        boundary_uuid: fork.uuids[run - 1].1.clone(),
-        copied: run as u64,
-    }))
+    let Some(sid) = ancestor.filter(|_| longest_run > 0) else { return Ok(None) };
+    let (boundary_uuid, seam_offset) = record_at(&listed, offset_of(&fork.records[longest_run - 1]), cancel)?
+        .ok_or_else(|| {
+            ErrorCode::InternalError.because("the transcript was rewritten meanwhile; try again")
+        })?;
+    Ok(Some(ForkOrigin { sid, boundary_uuid, copied: longest_run as u64, seam_offset: Some(seam_offset) }))
 }
 
-#[derive(Default)]
+/// The project's transcripts that were made before this one, oldest first.
+fn older_siblings(catalogue: &Catalogue, fork: &Listed) -> Vec<Listed> {
+    let mut siblings = catalogue.list().transcripts;
+    siblings.retain(|other| other.home == fork.home && other.project() == fork.project());
+    siblings.retain(|other| other.stamp.born < fork.stamp.born);
+    siblings.sort_by_key(|sibling| sibling.stamp.born);
+    siblings
+}
+
+/// The id of the record that begins at `offset`, and where its line ends.
+fn record_at(transcript: &Listed, offset: u64, cancel: &Cancel) -> io::Result<Option<(String, u64)>> {
+    let Some(source) = transcript.open()? else { return Ok(None) };
+    let mut found = None;
+    for_each_piece(&source, offset..source.lines_end()?, cancel, |piece| {
+        let line = piece.lines.split(|byte| *byte == b'\n').next().unwrap_or_default();
+        let uuid = Record::parse(line).and_then(|record| record.uuid.string());
+        found = uuid.map(|uuid| (uuid, offset + line.len() as u64 + 1));
+        ControlFlow::Break(())
+    })?;
+    Ok(found)
+}
+
+/// The hash of a record's id, then its offset.
+type Placed = [u8; 16];
+
+fn key_of(record: &Placed) -> &[u8] {
+    &record[..8]
+}
+
+fn offset_of(record: &Placed) -> u64 {
+    u64::from_le_bytes(*record.last_chunk().expect("it has sixteen bytes"))
+}
+
+#[derive(Default, Serialize, Deserialize)]
 struct Lineage {
-    /// Each record id with its hash, in file order.
-    uuids: Vec<(u64, String)>,
+    /// Those that have an id, in file order.
+    #[serde(skip)]
+    records: Vec<Placed>,
+    #[serde(skip)]
     seen: Seen,
     /// The sessions that copied records name, in file order.
     sources: Vec<String>,
@@ -67,41 +106,58 @@ struct Lineage {
 }
 
 impl Lineage {
-    fn read(transcript: &Listed, cancel: &Cancel) -> io::Result<Self> {
-        let mut reading = Reading::default();
-        if let Some(source) = transcript.open()? {
-            reading.catch_up(&source, cancel)?;
+    fn read(transcript: &Listed, cache: &Cache, cancel: &Cancel) -> io::Result<Self> {
+        let mut reading = cache.load::<Self>(&transcript.id);
+        if !reading.is_current(&transcript.stamp) {
+            let Some(source) = transcript.open()? else { return Ok(Self::default()) };
+            reading.catch_up_checked(&source, cancel)?;
+            cache.save(&transcript.id, &mut reading, 0);
         }
         Ok(reading.digest)
     }
 
     /// By membership and not position, since forking a compacted session reorders what it keeps.
     fn run_shared_with(&self, other: &Self) -> usize {
-        let theirs: HashSet<u64> = other.uuids.iter().map(|(key, _)| *key).collect();
-        self.uuids.iter().take_while(|(key, _)| theirs.contains(key)).count()
+        let theirs: HashSet<&[u8]> = other.records.iter().map(key_of).collect();
+        self.records.iter().take_while(|record| theirs.contains(key_of(record))).count()
     }
 }
 
 impl Digest for Lineage {
     fn apply(&mut self, record: &Record<'_>) {
-        let Some(uuid) = Seen::key(record.uuid).zip(record.uuid.string()) else { return };
+        let Some(key) = Seen::key(record.uuid) else { return };
         if !self.seen.is_new(record.uuid) {
             return;
         }
         let source = record.copied_from.string();
         if record.is_real_reply() {
             let version = record.version.text().unwrap_or_default();
-            let own = source.is_none()
-                && version.split('.').map(|it| it.parse().unwrap_or(0)).ge(MARKS_COPIES_SINCE);
-            self.opens_with_its_own_reply.get_or_insert(own);
-            self.own_reply_at = self.own_reply_at.or(own.then_some(self.uuids.len()));
+            let marks_copies =
+                version.split('.').map(|part| part.parse().unwrap_or(0)).ge(MARKS_COPIES_SINCE);
+            let is_its_own = marks_copies && source.is_none();
+            self.opens_with_its_own_reply.get_or_insert(is_its_own);
+            if is_its_own {
+                self.own_reply_at.get_or_insert(self.records.len());
+            }
         }
-        self.sources.extend(source.filter(|source| self.sources.last() != Some(source)));
-        self.uuids.push(uuid);
+        if let Some(source) = source
+            && self.sources.last() != Some(&source)
+        {
+            self.sources.push(source);
+        }
+        self.records.push((u128::from(record.offset) << 64 | u128::from(key)).to_le_bytes());
     }
 }
 
-fn born(transcript: &Listed) -> Option<SystemTime> {
-    let metadata = transcript.path.metadata().ok()?;
-    metadata.created().or_else(|_| metadata.modified()).ok()
+impl Cached for Lineage {
+    const FORMAT: &'static str = "lineage1";
+
+    fn bulk(&mut self) -> [&[u8]; 2] {
+        [self.records.as_flattened(), self.seen.as_bytes()]
+    }
+
+    fn restore(&mut self, records: Vec<u8>, seen: &[u8]) {
+        self.records = records.as_chunks().0.to_vec();
+        self.seen = Seen::from_bytes(seen);
+    }
 }

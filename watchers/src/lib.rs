@@ -20,5 +20,6 @@ pub mod shared;
 pub mod source;
 pub mod status;
 pub mod transcript;
+pub mod upkeep;
 pub mod watch;
 pub mod work;

@@ -1,6 +1,6 @@
 //! A transcript's bytes, wherever they are kept.
 
-use std::{fmt, fs::File, io, os::unix::fs::FileExt, path::Path, sync::Arc};
+use std::{fmt, fs::File, io, ops::Range, os::unix::fs::FileExt, path::Path, sync::Arc};
 
 use ccmsg_protocol::Sid;
 
@@ -31,9 +31,19 @@ impl TranscriptId {
         Self { sid: sid.clone(), agent: None, duplicate: None }
     }
 
+    /// Whether it is the transcript that the session's id stands for.
+    pub fn is_primary(&self) -> bool {
+        self.agent.is_none() && self.duplicate.is_none()
+    }
+
     /// The transcript of an agent below this session.
     pub fn agent(&self, agent_id: &str) -> Self {
         Self { agent: Some(agent_id.to_owned()), ..self.clone() }
+    }
+
+    /// The session of a file whose name begins with a transcript's id.
+    pub(crate) fn sid_in(file_name: &str) -> Option<Sid> {
+        file_name.split(['.', '+', '~']).next()?.parse().ok()
     }
 }
 
@@ -91,6 +101,19 @@ impl Source {
     /// Fails with `UnexpectedEof` if the file has been cut shorter since it was opened.
     pub fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         self.file.read_exact_at(buffer, offset).map_err(|error| disk::naming(&self.path, error))
+    }
+
+    /// Continues the CRC-32 `so_far` over a range.
+    pub(crate) fn checksum(&self, range: Range<u64>, so_far: u32) -> io::Result<u32> {
+        const STEP: u64 = 128 << 10;
+        let mut hasher = crc32fast::Hasher::new_with_initial(so_far);
+        let mut buffer = vec![0; (range.end - range.start).min(STEP) as usize];
+        for at in range.clone().step_by(STEP as usize) {
+            let step = &mut buffer[..(range.end - at).min(STEP) as usize];
+            self.read_exact_at(step, at)?;
+            hasher.update(step);
+        }
+        Ok(hasher.finalize())
     }
 
     /// The same file, with the length and times that it has now.

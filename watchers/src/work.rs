@@ -6,9 +6,11 @@ use std::{
         Arc, LazyLock,
         atomic::{AtomicBool, Ordering},
     },
+    time::{Duration, Instant},
 };
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::platform;
 
@@ -24,6 +26,40 @@ fn pool(name: &'static str) -> ThreadPool {
         .start_handler(|_| platform::lower_thread_priority())
         .build()
         .expect("threads can be started")
+}
+
+/// Spaces out a task that repeats, by how long it takes.
+pub(crate) struct Pace {
+    least_gap: Duration,
+    /// It takes one part in this many of the time, at most.
+    share: u32,
+    next: Instant,
+}
+
+impl Pace {
+    /// It is due at once.
+    pub(crate) fn new(least_gap: Duration, share: u32) -> Self {
+        Self { least_gap, share, next: Instant::now() }
+    }
+
+    /// It is first due after one gap.
+    pub(crate) fn after(least_gap: Duration, share: u32) -> Self {
+        Self { least_gap, share, next: Instant::now() + least_gap }
+    }
+
+    /// Runs the task if it is due. The cost is the thread's own time, which a busy machine does not stretch.
+    pub(crate) fn run(&mut self, task: impl FnOnce()) {
+        if Instant::now() >= self.next {
+            let before = thread_time();
+            task();
+            let cost = thread_time().saturating_sub(before);
+            self.next = Instant::now() + self.least_gap.max(cost * self.share);
+        }
+    }
+}
+
+fn thread_time() -> Duration {
+    Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default()
 }
 
 /// Held by whoever wants the result. Dropping it stops the work.

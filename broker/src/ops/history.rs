@@ -51,7 +51,9 @@ pub(super) fn session_fork_origin(
     call: &Call<'_>,
     args: SessionForkOriginArgs,
 ) -> Result<SessionForkOriginResult, WireError> {
-    Ok(SessionForkOriginResult { origin: fork::origin(&call.broker.catalogue, &args.sid, call.cancel)? })
+    Ok(SessionForkOriginResult {
+        origin: fork::origin(&call.broker.catalogue, &call.broker.cache, &args.sid, call.cancel)?,
+    })
 }
 
 pub(super) fn session_last_live_remove(

@@ -3,11 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    conversation,
     digest::Digest,
-    record::{Entry, Kind, Record, Skip},
+    record::{Kind, Record, Skip},
 };
-
-const SUMMARY_CHARS: usize = 100;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Facts {
@@ -26,6 +25,10 @@ impl Facts {
     /// What people call the session.
     pub fn name(&self) -> Option<&str> {
         self.title.as_deref().or(self.summary.as_deref())
+    }
+
+    fn note_time(&mut self, record: &Record<'_>) {
+        self.last_conversation_at = self.last_conversation_at.max(record.time());
     }
 }
 
@@ -48,23 +51,14 @@ impl Digest for Facts {
             Kind::CustomTitle => self.title = record.title.string().filter(|title| !title.is_empty()),
             Kind::MadeUpTitle => self.summary = record.title.string(),
             Kind::Assistant if record.is_real_reply() => self.note_time(record),
-            Kind::User | Kind::Attachment => {
-                if let Some(Entry::Person(text)) = record.speech() {
-                    self.note_time(record);
-                    self.summary = self.summary.take().or_else(|| first_line(&text));
+            Kind::Relocated => self.cwd = record.moved_to().or(self.cwd.take()),
+            Kind::User | Kind::Attachment if conversation::speech(record).is_some() => {
+                self.note_time(record);
+                if self.summary.is_none() {
+                    self.summary = conversation::title(record);
                 }
             }
             _ => {}
         }
     }
-}
-
-impl Facts {
-    fn note_time(&mut self, record: &Record<'_>) {
-        self.last_conversation_at = self.last_conversation_at.max(record.time());
-    }
-}
-
-fn first_line(text: &str) -> Option<String> {
-    text.trim().lines().next().map(|line| line.chars().take(SUMMARY_CHARS).collect())
 }

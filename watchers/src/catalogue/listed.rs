@@ -1,6 +1,7 @@
 //! What the catalogue's answers are made of.
 
 use std::{
+    ffi::OsStr,
     fmt, io,
     path::{Path, PathBuf},
     sync::Arc,
@@ -8,7 +9,11 @@ use std::{
 
 use ccmsg_protocol::Sid;
 
-use crate::source::{Source, Stamp, TranscriptId};
+use crate::{
+    disk,
+    source::{Source, Stamp, TranscriptId},
+    transcript::agents::is_run_id,
+};
 
 /// A transcript, and where it is.
 #[derive(Clone, Debug)]
@@ -20,6 +25,10 @@ pub struct Listed {
     pub stamp: Stamp,
     /// Claude Code's own file is gone, and this is the archive's copy.
     pub archived: bool,
+    /// A folder for its agents and tool results lies beside it.
+    pub(crate) has_folder: bool,
+    /// It has another name, and a write through that one raises no event here.
+    pub(crate) is_linked: bool,
 }
 
 /// Every session's transcript, in no order, and the places that may hold more.
@@ -40,12 +49,32 @@ pub struct Unreadable {
 #[expect(clippy::len_without_is_empty, reason = "it describes a file and holds nothing")]
 impl Listed {
     pub(crate) fn new(id: TranscriptId, home: &Arc<Path>, path: PathBuf, stamp: Stamp) -> Self {
-        Self { sid: id.sid.clone(), id, home: home.clone(), path, stamp, archived: false }
+        Self {
+            sid: id.sid.clone(),
+            id,
+            home: home.clone(),
+            path,
+            stamp,
+            archived: false,
+            has_folder: false,
+            is_linked: false,
+        }
     }
 
     /// `None` if the file has just gone.
     pub fn open(&self) -> io::Result<Option<Source>> {
         Source::open(&self.id, &self.path)
+    }
+
+    /// The name of the project folder that a session's transcript is in, or was.
+    pub(crate) fn project(&self) -> &OsStr {
+        self.path.parent().and_then(Path::file_name).unwrap_or_default()
+    }
+
+    /// The workflow run of an agent that belongs to one.
+    pub fn run_id(&self) -> Option<&str> {
+        self.id.agent.as_ref()?;
+        Some(disk::name(self.path.parent()?)).filter(|folder| is_run_id(folder))
     }
 
     pub fn len(&self) -> u64 {

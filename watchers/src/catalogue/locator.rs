@@ -3,13 +3,11 @@
 use std::{
     io,
     path::{Path, PathBuf},
-    sync::Arc,
-    time::Instant,
 };
 
 use ccmsg_protocol::Sid;
 
-use super::Catalogue;
+use super::{Catalogue, Recency};
 use crate::{
     disk,
     source::{Source, TranscriptId},
@@ -20,13 +18,9 @@ pub struct Locator {
     id: TranscriptId,
     path: Option<PathBuf>,
     present: bool,
-    next_search: Instant,
 }
 
 impl Locator {
-    /// Searching for files that stay missing may take one part in this many of a core.
-    const SEARCH_SHARE: u32 = 500;
-
     /// For a session's own transcript. `guess` is where it is expected.
     pub fn new(catalogue: &Catalogue, sid: &Sid, guess: Option<PathBuf>) -> Self {
         Self::of(catalogue, TranscriptId::session(sid), guess)
@@ -34,32 +28,30 @@ impl Locator {
 
     /// For a session's transcript or an agent's.
     pub fn of(catalogue: &Catalogue, id: TranscriptId, guess: Option<PathBuf>) -> Self {
-        Self { catalogue: catalogue.clone(), id, path: guess, present: false, next_search: Instant::now() }
+        Self { catalogue: catalogue.clone(), id, path: guess, present: false }
     }
 
-    /// The transcript's path. Unless `urgent`, a file that was already missing is searched for
-    /// only now and then.
+    /// The transcript's path. Unless `urgent`, one that was already missing may be found a moment late.
     pub fn locate(&mut self, urgent: bool) -> io::Result<Option<&Path>> {
         let was_present = self.present;
         self.present = match &self.path {
             Some(path) => disk::stamp(path)?.is_some(),
             None => false,
         };
-        let began = Instant::now();
-        if !self.present && (urgent || was_present || began >= self.next_search) {
-            if let Some(path) = self.search()? {
-                self.path = Some(path);
-                self.present = true;
-            }
-            // Each locator holds the catalogue, so this is how many may be searching.
-            let locators = Arc::strong_count(&self.catalogue.0) as u32;
-            self.next_search = began + began.elapsed() * Self::SEARCH_SHARE * locators;
+        if !self.present
+            && let Some(path) = self.search(urgent || was_present)?
+        {
+            self.path = Some(path);
+            self.present = true;
         }
         Ok(self.path())
     }
 
-    fn search(&self) -> io::Result<Option<PathBuf>> {
-        let Some(session) = self.catalogue.find(&self.id.sid)? else { return Ok(None) };
+    fn search(&self, urgent: bool) -> io::Result<Option<PathBuf>> {
+        let sid = &self.id.sid;
+        let found =
+            if urgent { self.catalogue.find(sid) } else { self.catalogue.find_as_of(sid, Recency::Heard) };
+        let Some(session) = found? else { return Ok(None) };
         if self.id.agent.is_none() {
             return Ok(Some(session.path));
         }

@@ -1,101 +1,258 @@
 //! The one answer to "which sessions exist, and where is this transcript?".
+//!
+//! It keeps an index of the homes, corrects it by file events before each answer, and stores it with
+//! each session's facts, so that listing and naming read no transcript twice.
 
+mod changes;
 mod facts;
+mod index;
 mod listed;
 mod locator;
+mod names;
+mod naming;
+mod stored;
+mod survey;
 pub mod walk;
 
-use std::{cmp::Reverse, collections::HashSet, io, path::Path, sync::Arc};
-
-use ccmsg_protocol::{ErrorCode, Sid, WireError};
-pub use facts::Facts;
-pub use listed::{Listed, Listing, Unreadable};
-pub use locator::Locator;
-
-use crate::{
-    digest::Reading,
-    disk,
-    homes::Homes,
-    source::{Source, TranscriptId},
-    work::Cancel,
+use std::{
+    fs::DirBuilder,
+    io,
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
 };
 
+use ccmsg_protocol::{ErrorCode, Sid, WireError};
+use changes::Changes;
+pub use facts::Facts;
+use index::Index;
+pub use listed::{Listed, Listing, Unreadable};
+pub use locator::Locator;
+pub use names::Name;
+pub use naming::Named;
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use survey::Survey;
+
+use crate::{digest::Reading, disk, homes::Homes, source::Source, work::Cancel};
+
 #[derive(Clone)]
-pub struct Catalogue(Arc<Homes>);
+pub struct Catalogue(Arc<Parts>);
+
+struct Parts {
+    homes: Homes,
+    /// Its own, in the state folder.
+    folder: PathBuf,
+    changes: Changes,
+    /// `None` until it is first needed, so that the broker starts at once.
+    state: Mutex<Option<State>>,
+    saving: Mutex<()>,
+}
+
+struct State {
+    index: Index,
+    surveys: Vec<Survey>,
+}
+
+/// How recent an answer must be.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Recency {
+    /// As of the events that have arrived.
+    Heard,
+    /// As of this call.
+    Now,
+    /// As of this call, trusting no event.
+    Walked,
+}
 
 impl Catalogue {
     /// `state` is the broker's state folder.
-    pub fn open(homes: &Homes, _state: &Path) -> Self {
-        Self(Arc::new(homes.clone()))
+    pub fn open(homes: &Homes, state: &Path) -> Self {
+        let folder = disk::resolve(&state.join("catalogue"));
+        // Without it nothing is stored and every answer reads the folders.
+        let _ = DirBuilder::new().mode(0o700).create(&folder);
+        let changes = Changes::start(&folder);
+        Self(Arc::new(Parts {
+            homes: homes.clone(),
+            folder,
+            changes,
+            state: Mutex::new(None),
+            saving: Mutex::new(()),
+        }))
     }
 
     pub fn homes(&self) -> &Homes {
-        &self.0
+        &self.0.homes
     }
 
     /// Every session's transcript as it is now.
     pub fn list(&self) -> Listing {
-        let mut all = Listing::default();
-        for home in self.homes().paths() {
-            let listing = walk::home(&home.as_path().into());
-            all.transcripts.extend(listing.transcripts);
-            all.unreadable.extend(listing.unreadable);
-        }
-        all.transcripts.sort_by_key(|listed| Reverse(listed.stamp.modified));
-        let mut met = HashSet::new();
-        for listed in &mut all.transcripts {
-            if !met.insert(listed.sid.clone()) {
-                listed.id.duplicate = Some(crc32fast::hash(listed.path.as_os_str().as_encoded_bytes()));
+        let index = self.index(Recency::Now);
+        let files = index.sessions.values().flat_map(|session| &session.files);
+        let mut listing = Listing { transcripts: files.cloned().collect(), unreadable: index.unreadable() };
+        drop(index);
+        for listed in listing.transcripts.iter_mut().filter(|listed| listed.is_linked) {
+            if let Ok(Some(stamp)) = disk::stamp(&listed.path) {
+                listed.stamp = stamp;
             }
         }
-        all
+        listing
+    }
+
+    /// The places of which nothing can be told.
+    pub fn unreadable(&self) -> Vec<Unreadable> {
+        self.index(Recency::Now).unreadable()
     }
 
     /// A session's transcript; the most recently written, should there be several. `None` means that
-    /// it has none, and an error that this cannot be told.
+    /// none is known, and an error that one is, in a place that cannot be looked at.
     pub fn find(&self, sid: &Sid) -> io::Result<Option<Listed>> {
-        let name = format!("{}.jsonl", **sid);
-        let mut copies = Vec::new();
-        for home in self.homes().paths() {
-            for project in disk::list(&home.join("projects"))? {
-                let path = project.join(&name);
-                if let Some(stamp) = disk::stamp(&path)? {
-                    copies.push(Listed::new(TranscriptId::session(sid), &home.as_path().into(), path, stamp));
-                }
-            }
+        if let Ok(Some(listed)) = self.find_as_of(sid, Recency::Heard) {
+            return Ok(Some(listed));
         }
-        Ok(copies.into_iter().max_by_key(|copy| copy.stamp.modified))
+        self.find_as_of(sid, Recency::Now)
+    }
+
+    fn find_as_of(&self, sid: &Sid, recency: Recency) -> io::Result<Option<Listed>> {
+        let index = self.index(recency);
+        let session = index.sessions.get(sid);
+        let Some(listed) = session.and_then(|session| session.listed()).cloned() else {
+            let was_in = |place: &Path| match session {
+                Some(session) => session.away.iter().any(|listed| listed.path.starts_with(place)),
+                None => walk::sid_of(place).as_ref() == Some(sid),
+            };
+            return match index.unreadable.iter().find(|(place, _)| was_in(place)) {
+                Some((_, cause)) => Err(io::Error::other(cause.clone())),
+                None => Ok(None),
+            };
+        };
+        drop(index);
+        Ok(disk::stamp(&listed.path)?.map(|stamp| Listed { stamp, ..listed }))
     }
 
     /// As [`Catalogue::find`], for an op that cannot do without the transcript.
     pub fn require(&self, sid: &Sid) -> Result<Listed, WireError> {
-        self.find(sid)?.ok_or_else(|| no_transcript(sid))
+        self.find(sid)?.ok_or_else(|| self.none_found(sid, ErrorCode::NotFound))
+    }
+
+    /// The error for a session that was not found: `unknown`, unless it may be where nobody can look.
+    pub fn none_found(&self, sid: &Sid, unknown: ErrorCode) -> WireError {
+        let index = self.index(Recency::Heard);
+        match index.unreadable.iter().find(|(place, _)| walk::sid_of(place).is_none()) {
+            Some((_, cause)) => ErrorCode::InternalError
+                .because(format!("cannot tell whether session {} exists: {cause}", **sid)),
+            None => unknown.because(format!("no session has the id {}", **sid)),
+        }
     }
 
     /// A session's transcript, opened.
     pub fn source(&self, sid: &Sid) -> Result<Source, WireError> {
-        self.require(sid)?.open()?.ok_or_else(|| no_transcript(sid))
+        self.require(sid)?.open()?.ok_or_else(|| self.none_found(sid, ErrorCode::NotFound))
     }
 
     /// The transcripts of all agents below a session.
     pub fn agents(&self, session: &Listed) -> io::Result<Vec<Listed>> {
-        walk::agents(session)
+        if session.has_folder { walk::agents(session) } else { Ok(Vec::new()) }
     }
 
-    /// A transcript's current facts.
+    /// A transcript's current facts. It reads only what has not been read before.
     pub fn facts(&self, listed: &Listed, cancel: &Cancel) -> io::Result<Facts> {
-        let mut reading = Reading::<Facts>::default();
-        if let Some(source) = listed.open()? {
-            reading.catch_up(&source, cancel)?;
+        let mut reading = Reading::default();
+        if listed.id.is_primary()
+            && let Some(session) = self.index_as_it_is().sessions.get(&listed.sid)
+        {
+            reading = session.facts.clone();
         }
-        Ok(reading.digest)
+        if reading.is_current(&listed.stamp) {
+            return Ok(reading.digest);
+        }
+        let Some(source) = listed.open()? else { return Ok(Facts::default()) };
+        reading.catch_up(&source, cancel)?;
+        let facts = reading.digest.clone();
+        self.keep(listed, reading);
+        Ok(facts)
     }
 
     /// Takes the facts that another reader gathered on its way, so that they need no reading.
-    #[allow(dead_code)]
-    pub(crate) fn learn<D>(&self, _listed: &Listed, _reading: &Reading<D>, _facts: &Facts) {}
-}
+    pub(crate) fn learn<D>(&self, listed: &Listed, reading: &Reading<D>, facts: &Facts) {
+        self.keep(listed, reading.beside(facts.clone()));
+    }
 
-fn no_transcript(sid: &Sid) -> WireError {
-    ErrorCode::NotFound.because(format!("session {} has no transcript", **sid))
+    fn keep(&self, listed: &Listed, facts: Reading<Facts>) {
+        if listed.id.is_primary() {
+            self.index_as_it_is().take_facts(&listed.sid, facts);
+        }
+    }
+
+    /// Whether the session has a transcript, within reach or not.
+    pub(crate) fn knows(&self, sid: &Sid) -> bool {
+        self.index_as_it_is().sessions.contains_key(sid)
+    }
+
+    pub(crate) fn update(&self, recency: Recency) {
+        drop(self.index(recency));
+    }
+
+    /// Rises whenever a transcript is deleted or rewritten.
+    pub(crate) fn losses(&self) -> u64 {
+        self.index_as_it_is().losses
+    }
+
+    /// Returns early once a transcript has come, gone or been touched.
+    pub(crate) fn wait_for_change(&self, at_most: Duration) {
+        self.0.changes.wait(at_most);
+    }
+
+    /// Ends the current or the next [`Catalogue::wait_for_change`].
+    pub(crate) fn interrupt(&self) {
+        self.0.changes.interrupt();
+    }
+
+    /// Stores the index if it has changed by more than appends, which cost little to read again.
+    pub fn save(&self) -> io::Result<()> {
+        let _alone = self.0.saving.lock();
+        let bytes = match &mut *self.0.state.lock() {
+            Some(State { index, .. }) if index.is_unsaved => {
+                index.is_unsaved = false;
+                stored::encode(index)
+            }
+            _ => return Ok(()),
+        };
+        stored::write(&self.0.folder, &bytes)
+    }
+
+    fn index(&self, recency: Recency) -> MappedMutexGuard<'_, Index> {
+        let changes = &self.0.changes;
+        if recency != Recency::Heard {
+            changes.flush();
+        }
+        MutexGuard::map(self.0.state.lock(), |state| {
+            let State { index, surveys } = state.get_or_insert_with(|| State {
+                index: stored::load(&self.0.folder, self.homes()),
+                surveys: self.homes().paths().iter().map(|home| Survey::new(home)).collect(),
+            });
+            let mut changed = changes.take();
+            changed.anything |= recency == Recency::Walked;
+            // No event tells that descriptors are to be had again, or that a link leads somewhere again.
+            for place in index.unreadable.keys().filter(|place| place.is_file() || place.read_dir().is_ok()) {
+                changed.paths.entry(place.clone()).or_default();
+            }
+            for survey in surveys {
+                survey.update(index, changes, &changed);
+            }
+            index.settle();
+            index
+        })
+    }
+
+    /// Asks the system nothing, for what is done once for each of many sessions.
+    fn index_as_it_is(&self) -> MappedMutexGuard<'_, Index> {
+        match MutexGuard::try_map(self.0.state.lock(), |state| state.as_mut().map(|state| &mut state.index)) {
+            Ok(index) => index,
+            Err(unloaded) => {
+                drop(unloaded);
+                self.index(Recency::Heard)
+            }
+        }
+    }
 }

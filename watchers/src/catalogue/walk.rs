@@ -1,7 +1,11 @@
 //! Finds transcripts on disk.
 
 use std::{
-    fs, io,
+    collections::HashSet,
+    ffi::OsStr,
+    fs::{self, DirEntry, Metadata},
+    io,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -17,10 +21,20 @@ use crate::{
 
 /// Every session's transcript in a home.
 pub fn home(home: &Arc<Path>) -> Listing {
+    home_watching(home, |_| {})
+}
+
+/// As [`home`], and shows each project folder to `watch` before reading it.
+pub(super) fn home_watching(home: &Arc<Path>, watch: impl Fn(&Path)) -> Listing {
     let mut listing = Listing::default();
     let projects = home.join("projects");
     match disk::list(&projects) {
-        Ok(folders) => folders.iter().for_each(|folder| project(home, folder, &mut listing)),
+        Ok(folders) => {
+            for folder in folders {
+                watch(&folder);
+                project(home, &folder, &mut listing);
+            }
+        }
         Err(error) => listing.unreadable.push(Unreadable::new(&projects, &error)),
     }
     listing
@@ -28,30 +42,51 @@ pub fn home(home: &Arc<Path>) -> Listing {
 
 /// Adds the transcripts of one project folder.
 pub(super) fn project(home: &Arc<Path>, folder: &Path, listing: &mut Listing) {
-    if let Err(error) = disk::if_present(try_project(home, folder, listing)) {
-        listing.unreadable.push(Unreadable::new(folder, &error));
+    let read = || fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>();
+    let entries = match disk::if_present(read()) {
+        Ok(entries) => entries.unwrap_or_default(),
+        Err(error) => return listing.unreadable.push(Unreadable::new(folder, &disk::naming(folder, error))),
+    };
+    let names: HashSet<_> = entries.iter().map(DirEntry::file_name).collect();
+    for entry in entries {
+        let path = entry.path();
+        if let Some(sid) = sid_of(&path) {
+            let has_folder = names.contains(OsStr::new(sid.as_str()));
+            // Asking the open folder spares the system a walk of the whole path.
+            add(home, &sid, path, entry.metadata(), has_folder, listing);
+        }
     }
 }
 
-fn try_project(home: &Arc<Path>, folder: &Path, listing: &mut Listing) -> io::Result<()> {
-    for entry in fs::read_dir(folder).map_err(|error| disk::naming(folder, error))? {
-        let entry = entry.map_err(|error| disk::naming(folder, error))?;
-        let path = entry.path();
-        let Some(sid) = sid_of(&path) else { continue };
-        // Asking the open folder spares the system a walk of the whole path, but follows no link.
-        let stamp = match entry.metadata() {
-            Ok(metadata) if metadata.is_file() => Ok(Some(Stamp::from(&metadata))),
-            _ => disk::stamp(&path),
-        };
-        match stamp {
-            Ok(Some(stamp)) => {
-                listing.transcripts.push(Listed::new(TranscriptId::session(&sid), home, path, stamp));
-            }
-            Ok(None) => {}
-            Err(error) => listing.unreadable.push(Unreadable::new(&path, &error)),
+/// The transcript at this path, if one is there.
+pub(super) fn file(home: &Arc<Path>, sid: &Sid, path: &Path) -> Listing {
+    let mut listing = Listing::default();
+    add(home, sid, path.to_owned(), path.symlink_metadata(), path.with_extension("").exists(), &mut listing);
+    listing
+}
+
+/// `own` is the metadata of the entry itself, which may be a link.
+fn add(
+    home: &Arc<Path>,
+    sid: &Sid,
+    path: PathBuf,
+    own: io::Result<Metadata>,
+    has_folder: bool,
+    listing: &mut Listing,
+) {
+    let is_symlink = own.as_ref().is_ok_and(Metadata::is_symlink);
+    match disk::if_present(if is_symlink { path.metadata() } else { own }) {
+        Ok(Some(metadata)) if metadata.is_file() => {
+            let listed = Listed::new(TranscriptId::session(sid), home, path, Stamp::from(&metadata));
+            listing.transcripts.push(Listed {
+                has_folder,
+                is_linked: is_symlink || metadata.nlink() > 1,
+                ..listed
+            });
         }
+        Ok(_) => {}
+        Err(error) => listing.unreadable.push(Unreadable::new(&path, &disk::naming(&path, error))),
     }
-    Ok(())
 }
 
 /// The session whose transcript has this name.
@@ -63,9 +98,6 @@ pub(super) fn sid_of(path: &Path) -> Option<Sid> {
 pub(super) fn agents(session: &Listed) -> io::Result<Vec<Listed>> {
     let top = session.path.with_extension("").join("subagents");
     let mut folders = disk::list(&top.join("workflows"))?;
-    if folders.is_empty() && !top.is_dir() {
-        return Ok(Vec::new());
-    }
     folders.insert(0, top);
     let project = session.path.parent().unwrap_or(&session.path);
     let is_linked =

@@ -11,7 +11,7 @@ pub use entry::Entry;
 use json::Cursor;
 pub use json::Json;
 use memchr::memmem::Finder;
-pub(crate) use scan::scan;
+pub(crate) use scan::{for_each_piece, scan, scan_with_checksum};
 
 pub(crate) use crate::conversation::Notification;
 

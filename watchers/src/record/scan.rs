@@ -1,9 +1,14 @@
 //! Reads a stretch of a transcript as records: a large one is parsed on every core, and always
 //! applied in file order.
 
-use std::{cell::Cell, io, ops::Range};
+use std::{
+    cell::Cell,
+    io,
+    ops::{ControlFlow, Range},
+};
 
 use ccmsg_protocol::limits::RECORD_BYTES;
+use crc32fast::Hasher;
 use rayon::prelude::*;
 
 use super::{Kind, Record, Skip};
@@ -33,15 +38,58 @@ pub(crate) fn scan(
     cancel: &Cancel,
     digest: &mut impl Digest,
 ) -> io::Result<()> {
+    scan_with_checksum(source, range, 0, cancel, digest).map(drop)
+}
+
+/// As [`scan`], and continues the CRC-32 `so_far` over the range on the way.
+pub(crate) fn scan_with_checksum(
+    source: &Source,
+    range: Range<u64>,
+    so_far: u32,
+    cancel: &Cancel,
+    digest: &mut impl Digest,
+) -> io::Result<u32> {
+    let mut checksum = Hasher::new_with_initial(so_far);
     if range.end - range.start >= PARALLEL_FROM {
-        return PIECE_POOL.install(|| scan_in_waves(source, range, cancel, digest));
+        PIECE_POOL.install(|| scan_in_waves(source, range, cancel, digest, &mut checksum))?;
+    } else {
+        for_each_piece(source, range, cancel, |piece| {
+            checksum.update(piece.read);
+            for record in &parse_lines(piece.lines, piece.offset, digest.skips()) {
+                digest.apply(record);
+            }
+            ControlFlow::Continue(())
+        })?;
     }
-    let (mut buffer, mut start) = (SPARE.take(), range.start);
+    Ok(checksum.finalize())
+}
+
+/// Some lines of a transcript, raw.
+pub(crate) struct Piece<'a> {
+    /// Where the first of them begins.
+    pub(crate) offset: u64,
+    /// Whole lines. An oversize last line is cut off, and so has no newline.
+    pub(crate) lines: &'a [u8],
+    /// The lines, after the end of any line that began before the piece.
+    read: &'a [u8],
+}
+
+/// Shows the lines that begin in `range`, which must end on a line's end, a piece at a time.
+pub(crate) fn for_each_piece(
+    source: &Source,
+    range: Range<u64>,
+    cancel: &Cancel,
+    mut look: impl FnMut(&Piece<'_>) -> ControlFlow<()>,
+) -> io::Result<()> {
+    let mut buffer = SPARE.take();
+    let mut start = range.start;
     while start < range.end {
         cancel.check()?;
-        let (offset, bytes) = read_lines(source, start, range.end, &mut buffer)?;
-        parse_lines(bytes, offset, digest.skips()).iter().for_each(|record| digest.apply(record));
-        start = offset + bytes.len() as u64;
+        let piece = read_piece(source, start, range.end, &mut buffer)?;
+        start += piece.read.len() as u64;
+        if look(&piece).is_break() {
+            break;
+        }
     }
     shed(&mut buffer);
     SPARE.set(buffer);
@@ -53,17 +101,25 @@ fn scan_in_waves(
     range: Range<u64>,
     cancel: &Cancel,
     digest: &mut impl Digest,
+    checksum: &mut Hasher,
 ) -> io::Result<()> {
     let mut buffers = vec![Vec::new(); WAVE];
     for wave_start in range.clone().step_by(PIECE as usize * WAVE) {
         cancel.check()?;
-        let (starts, skip) = ((wave_start..range.end).step_by(PIECE as usize), digest.skips());
-        let pieces =
-            buffers.iter_mut().zip(starts).collect::<Vec<_>>().into_par_iter().map(|(buffer, start)| {
-                read_lines(source, start, range.end, buffer)
-                    .map(|(offset, bytes)| parse_lines(bytes, offset, skip))
-            });
-        pieces.collect::<io::Result<Vec<_>>>()?.iter().flatten().for_each(|record| digest.apply(record));
+        let skip = digest.skips();
+        let starts = (wave_start..range.end).step_by(PIECE as usize);
+        let wave: Vec<_> = buffers.iter_mut().zip(starts).collect();
+        let parsed = wave.into_par_iter().map(|(buffer, start)| {
+            let piece = read_piece(source, start, range.end, buffer)?;
+            // What lies past the piece's own bytes is counted by the next.
+            let mut checksum = Hasher::new();
+            checksum.update(&piece.read[..piece.read.len().min(PIECE as usize)]);
+            Ok((parse_lines(piece.lines, piece.offset, skip), checksum))
+        });
+        for (records, piece_checksum) in parsed.collect::<io::Result<Vec<_>>>()? {
+            checksum.combine(&piece_checksum);
+            records.iter().for_each(|record| digest.apply(record));
+        }
         buffers.iter_mut().for_each(shed);
     }
     Ok(())
@@ -76,14 +132,8 @@ fn shed(buffer: &mut Vec<u8>) {
     }
 }
 
-/// The lines that begin in the piece at `start`, and the offset of the first. An oversize last line
-/// is cut off, and so has no newline.
-fn read_lines<'a>(
-    source: &Source,
-    start: u64,
-    limit: u64,
-    buffer: &'a mut Vec<u8>,
-) -> io::Result<(u64, &'a [u8])> {
+/// The lines that begin in the [`PIECE`] bytes at `start`.
+fn read_piece<'a>(source: &Source, start: u64, limit: u64, buffer: &'a mut Vec<u8>) -> io::Result<Piece<'a>> {
     // From the byte before, which tells whether a line begins at `start`.
     let (from, piece_end) = (start.saturating_sub(1), limit.min(start + PIECE));
     let mut read = |range: Range<u64>| {
@@ -97,7 +147,8 @@ fn read_lines<'a>(
     let after_newline = read(from..piece_end)?;
     let Some(first) = (if start == 0 { Some(0) } else { after_newline }).filter(|first| *first < piece_end)
     else {
-        return Ok((piece_end, &[]));
+        let read = &buffer[(start - from) as usize..(piece_end - from) as usize];
+        return Ok(Piece { offset: piece_end, lines: &[], read });
     };
     let mut end = piece_end - 1;
     while end < limit.min(piece_end + RECORD_BYTES) {
@@ -108,7 +159,8 @@ fn read_lines<'a>(
             break;
         }
     }
-    Ok((first, &buffer[(first - from) as usize..(end - from) as usize]))
+    let read = &buffer[(start - from) as usize..(end - from) as usize];
+    Ok(Piece { offset: first, lines: &read[(first - start) as usize..], read })
 }
 
 /// The records of the complete lines in `bytes`, which begin at `offset` in their file.

@@ -67,6 +67,13 @@ impl Search {
         self.pending_bytes.load(Relaxed)
     }
 
+    /// Fills the cache for these transcripts.
+    pub fn read_ahead(&self, transcripts: &[Listed], cancel: &Cancel) {
+        for listed in transcripts {
+            let _ = self.store.with(listed, cancel, |_| Some(()));
+        }
+    }
+
     /// Frees the speech that repeated searches keep in memory.
     pub fn release_memory(&self) {
         self.store.release_memory();
@@ -115,6 +122,7 @@ impl Search {
     fn candidates(&self, args: &SessionSearchArgs) -> io::Result<Vec<Listed>> {
         let mut all = self.catalogue.list().transcripts;
         self.store.prune(&all);
+        let _ = self.store.cache().tidy_if_due(&self.catalogue);
         let is_asked_for = |home: &&std::path::PathBuf| {
             let same = |dir: &String| {
                 Path::new(dir).is_absolute() && disk::resolve(dir.as_ref()) == disk::resolve(home)

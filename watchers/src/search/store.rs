@@ -71,8 +71,11 @@ impl Store {
             .fold(0u64, |sum, it| sum.wrapping_add(xxh3_64(it.path.as_os_str().as_encoded_bytes())));
         if self.held.lock().pruned_for.replace(listing) != Some(listing) {
             self.held.lock().keep_only(existing);
-            let _ = self.cache.prune(existing);
         }
+    }
+
+    pub(super) fn cache(&self) -> &Cache {
+        &self.cache
     }
 
     pub(super) fn release_memory(&self) {

@@ -49,7 +49,7 @@ impl Glance {
         self.modified_at = Some(source.modified_at());
         let mut window = FIRST_WINDOW;
         loop {
-            self.partial = self.reading.catch_up_within(&source, window, cancel)?.unwrap_or(self.partial);
+            self.partial = self.reading.catch_up_within(&source, window, cancel)?;
             if !self.partial || self.reading.digest.context.is_conclusive() {
                 return Ok(true);
             }

@@ -1,6 +1,6 @@
-//! Tells a file that was appended to from one that was truncated, replaced or edited.
+//! Tells cheaply, by a file's stamp and both its ends, that it was truncated or replaced.
 
-use std::{io, ops::Range, thread, time::Duration};
+use std::{io, thread, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +24,7 @@ pub(crate) struct Fingerprint {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Change {
-    /// The lines that were there still are, perhaps with more after them.
+    /// It is as it was, or has grown.
     Continued,
     /// The size and both ends are the same, but something was done to the file.
     Touched,
@@ -54,7 +54,7 @@ impl Fingerprint {
                 last_line_end(source, searched..stamp.len)?.unwrap_or(self.end),
             )?;
             // Checked second, so that a replacement during the line above cannot go unseen.
-            let head = if self.end >= WINDOW { now.head } else { checksum(source, 0..self.end, 0)? };
+            let head = if self.end >= WINDOW { now.head } else { source.checksum(0..self.end, 0)? };
             if (head, Self::tail(source, self.end)?) == (self.head, self.tail) {
                 let touched = stamp.len == self.stamp.len && now.end == self.end && self.end > 0;
                 return Ok((now, if touched { Change::Touched } else { Change::Continued }));
@@ -65,24 +65,11 @@ impl Fingerprint {
     }
 
     fn ending_at(source: &Source, stamp: Stamp, end: u64) -> io::Result<Self> {
-        let head = checksum(source, 0..end.min(WINDOW), 0)?;
+        let head = source.checksum(0..end.min(WINDOW), 0)?;
         Ok(Self { stamp, end, head, tail: Self::tail(source, end)? })
     }
 
     fn tail(source: &Source, end: u64) -> io::Result<u32> {
-        checksum(source, end.saturating_sub(WINDOW)..end, 0)
+        source.checksum(end.saturating_sub(WINDOW)..end, 0)
     }
-}
-
-/// Continues the checksum `so_far` over a range of the file.
-pub(super) fn checksum(source: &Source, range: Range<u64>, so_far: u32) -> io::Result<u32> {
-    const STEP: u64 = 128 << 10;
-    let mut hasher = crc32fast::Hasher::new_with_initial(so_far);
-    let mut buffer = vec![0; (range.end - range.start).min(STEP) as usize];
-    for at in range.clone().step_by(STEP as usize) {
-        let step = &mut buffer[..(range.end - at).min(STEP) as usize];
-        source.read_exact_at(step, at)?;
-        hasher.update(step);
-    }
-    Ok(hasher.finalize())
 }

@@ -1,20 +1,23 @@
 //! A transcript as a log of lines, read by byte offset while it grows, moves or is replaced.
 
 pub(crate) mod agents;
-pub(crate) mod fingerprint;
+mod fingerprint;
 pub(crate) mod lines;
 mod mark;
+pub(crate) mod progress;
+mod recheck;
 
-use std::{collections::HashSet, fs, io, path::PathBuf, sync::Arc, time::Duration};
+use std::{io, path::PathBuf, sync::Arc};
 
 pub use agents::AgentName;
 use ccmsg_protocol::{ErrorCode, Sid, TranscriptReadResult, WireError};
 pub use lines::Anchor;
 use mark::Mark;
+pub(crate) use mark::Marks;
 use parking_lot::Mutex;
 
 use crate::{
-    catalogue::{Catalogue, Listed, Locator},
+    catalogue::{Catalogue, Locator},
     disk,
     shared::Shared,
     source::{Source, TranscriptId},
@@ -23,21 +26,21 @@ use crate::{
 /// Every transcript that is being read. Readers of one file share a [`Transcript`], and so agree on its id.
 pub struct Transcripts {
     catalogue: Catalogue,
-    marks: PathBuf,
+    pub(crate) marks: Arc<Marks>,
     open: Shared<TranscriptId, Transcript>,
 }
 
 /// One session's or agent's transcript.
 pub struct Transcript {
-    sid: Sid,
-    mark_path: PathBuf,
+    id: TranscriptId,
+    marks: Arc<Marks>,
     state: Mutex<(Locator, Option<Mark>)>,
 }
 
 impl Transcripts {
     /// `marks` is a private folder in which file ids are kept.
     pub fn new(catalogue: &Catalogue, marks: PathBuf) -> Self {
-        Self { catalogue: catalogue.clone(), marks, open: Shared::default() }
+        Self { catalogue: catalogue.clone(), marks: Marks::new(marks), open: Shared::default() }
     }
 
     /// A session's transcript, which need not exist yet. `guess` is where it is expected.
@@ -55,27 +58,11 @@ impl Transcripts {
     fn share(&self, id: TranscriptId, guess: Option<PathBuf>) -> Arc<Transcript> {
         self.open.get_or(id.clone(), || {
             Arc::new(Transcript {
-                sid: id.sid.clone(),
-                mark_path: self.marks.join(id.to_string()),
+                id: id.clone(),
+                marks: self.marks.clone(),
                 state: Mutex::new((Locator::of(&self.catalogue, id, guess), None)),
             })
         })
-    }
-
-    /// Removes the marks of sessions that are gone. Young ones may be waiting for their file.
-    pub fn prune(&self, existing: &[Listed]) -> io::Result<()> {
-        const YOUNG: Duration = Duration::from_secs(24 * 3600);
-        let sids: HashSet<&str> = existing.iter().map(|listed| listed.sid.as_str()).collect();
-        for mark in disk::list(&self.marks)? {
-            let sid = disk::name(&mark).split(['.', '+']).next().unwrap_or_default();
-            if sid.parse::<Sid>().is_ok()
-                && !sids.contains(sid)
-                && mark.metadata()?.modified()?.elapsed().is_ok_and(|age| age > YOUNG)
-            {
-                fs::remove_file(mark)?;
-            }
-        }
-        Ok(())
     }
 }
 
@@ -97,7 +84,7 @@ impl Transcript {
             match self.try_read(anchor, max_bytes) {
                 Ok(Some(page)) => return Ok(page),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                    return Err(ErrorCode::NotFound.because("the transcript of `sid` has been removed"));
+                    return Err(ErrorCode::NotFound.because("the transcript has been deleted"));
                 }
                 Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => return Err(error.into()),
                 _ => {}
@@ -116,7 +103,7 @@ impl Transcript {
                 || source.refreshed()?.stamp() == source.stamp()
                 || self.source()?.1 == file_id;
         }
-        let sid = self.sid.clone();
+        let sid = self.id.sid.clone();
         Ok(intact.then_some(TranscriptReadResult {
             sid,
             lines,
@@ -133,7 +120,7 @@ impl Transcript {
         let (locator, mark) = &mut *self.state.lock();
         let mark = match mark {
             Some(mark) => mark,
-            none => none.insert(Mark::load(&self.mark_path)?),
+            none => none.insert(self.marks.load(&self.id)?),
         };
         // A file that we knew may be in the middle of a move, so it is worth a second search.
         let mut opened = locator.open(false)?;

@@ -1,0 +1,101 @@
+//! The thread that keeps the state folder true to the homes while nobody asks anything.
+
+use std::{
+    io,
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
+
+use crate::{
+    catalogue::{Catalogue, Recency},
+    digest::Cache,
+    search::Search,
+    transcript::{Marks, Transcripts},
+    work::{Cancel, Pace, Wanted},
+};
+
+const TICK: Duration = Duration::from_secs(1);
+/// Changes come in bursts, and one round takes in a whole burst.
+const BURST: Duration = Duration::from_millis(20);
+/// A broker that has just started is about to be asked something, and leaves the cores to that.
+const READ_AHEAD_AFTER: Duration = Duration::from_secs(60);
+
+struct Duties {
+    catalogue: Catalogue,
+    cache: Cache,
+    marks: Arc<Marks>,
+    search: Arc<Search>,
+}
+
+/// The running thread. Dropping it stops the thread and stores the catalogue.
+pub struct Upkeep {
+    catalogue: Catalogue,
+    wanted: Option<Wanted>,
+}
+
+impl Upkeep {
+    pub fn start(
+        catalogue: &Catalogue,
+        cache: &Cache,
+        transcripts: &Transcripts,
+        search: &Arc<Search>,
+    ) -> Self {
+        let duties = Duties {
+            catalogue: catalogue.clone(),
+            cache: cache.clone(),
+            marks: transcripts.marks.clone(),
+            search: search.clone(),
+        };
+        let wanted = Wanted::default();
+        let cancel = wanted.cancel();
+        thread::spawn(move || duties.run(&cancel));
+        Self { catalogue: catalogue.clone(), wanted: Some(wanted) }
+    }
+}
+
+impl Drop for Upkeep {
+    fn drop(&mut self) {
+        self.wanted = None;
+        self.catalogue.interrupt();
+        report("store the catalogue", self.catalogue.save());
+    }
+}
+
+impl Duties {
+    /// Not at low priority, since it takes locks that answers wait for.
+    fn run(&self, cancel: &Cancel) {
+        let started = Instant::now();
+        let mut walking = Pace::after(Duration::from_secs(10), 1000);
+        let mut reading = Pace::new(Duration::ZERO, 100);
+        let mut saving = Pace::new(TICK, 100);
+        let mut tidying = Pace::new(Duration::ZERO, 100);
+        let mut sweeping = Pace::after(Duration::from_secs(600), 1000);
+        let mut has_read_ahead = false;
+        while cancel.check().is_ok() {
+            self.catalogue.update(Recency::Heard);
+            walking.run(|| self.catalogue.update(Recency::Walked));
+            reading.run(|| self.catalogue.read_on());
+            saving.run(|| report("store the catalogue", self.catalogue.save()));
+            tidying.run(|| report("tidy the cache", self.cache.tidy_if_due(&self.catalogue)));
+            sweeping.run(|| {
+                report("tidy the cache", self.cache.tidy(&self.catalogue));
+                report("tidy the marks", self.marks.prune(|sid| self.catalogue.knows(sid)));
+            });
+            if !has_read_ahead && started.elapsed() > READ_AHEAD_AFTER {
+                has_read_ahead = true;
+                let (search, unread, cancel) =
+                    (self.search.clone(), self.catalogue.never_read(), cancel.clone());
+                thread::spawn(move || search.read_ahead(&unread, &cancel));
+            }
+            self.catalogue.wait_for_change(TICK);
+            thread::sleep(BURST);
+        }
+    }
+}
+
+fn report(task: &str, outcome: io::Result<()>) {
+    if let Err(error) = outcome {
+        tracing::warn!("cannot {task}: {error}");
+    }
+}
