@@ -44,7 +44,8 @@ struct Inbox {
     /// A folder of our own. Events arrive in order, so its event follows all earlier ones.
     sounding_board: PathBuf,
     state: Mutex<State>,
-    arrived: Condvar,
+    echo: Condvar,
+    pressing: Condvar,
 }
 
 #[derive(Default)]
@@ -67,7 +68,8 @@ impl Changes {
         let inbox = Arc::new(Inbox {
             sounding_board: own_folder.to_owned(),
             state: Mutex::default(),
-            arrived: Condvar::new(),
+            echo: Condvar::new(),
+            pressing: Condvar::new(),
         });
         let receiver = inbox.clone();
         let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
@@ -106,7 +108,7 @@ impl Changes {
                 .is_ok();
         let mut state = self.inbox.state.lock();
         if sounded {
-            self.inbox.arrived.wait_while_for(&mut state, |state| !state.echoed, FLUSH_WITHIN);
+            self.inbox.echo.wait_while_for(&mut state, |state| !state.echoed, FLUSH_WITHIN);
         }
         state.changed.anything |= !state.echoed;
     }
@@ -118,14 +120,14 @@ impl Changes {
     /// Returns early once something other than a write has happened.
     pub(super) fn wait(&self, at_most: Duration) {
         let mut state = self.inbox.state.lock();
-        self.inbox.arrived.wait_while_for(&mut state, |state| !state.is_pressing, at_most);
+        self.inbox.pressing.wait_while_for(&mut state, |state| !state.is_pressing, at_most);
         state.is_pressing = false;
     }
 
     /// Ends the current or the next [`Changes::wait`].
     pub(super) fn interrupt(&self) {
         self.inbox.state.lock().is_pressing = true;
-        self.inbox.arrived.notify_all();
+        self.inbox.pressing.notify_all();
     }
 }
 
@@ -141,13 +143,14 @@ impl Inbox {
         for path in event.paths {
             if path.starts_with(&self.sounding_board) {
                 state.echoed |= path == self.sounding_board;
+                self.echo.notify_all();
             } else {
                 state.is_pressing |= !is_write;
                 *state.changed.paths.entry(path).or_default() |= is_deletion;
             }
         }
-        if !is_write {
-            self.arrived.notify_all();
+        if state.is_pressing {
+            self.pressing.notify_all();
         }
     }
 }
