@@ -2,6 +2,7 @@
 //!
 //! Everything here blocks, and nothing knows of sockets. A config home is only ever read.
 
+pub mod ask;
 pub mod catalogue;
 pub mod conversation;
 pub mod digest;

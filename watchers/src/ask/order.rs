@@ -1,0 +1,89 @@
+//! The order in which Claude Code runs calls and asks about them.
+//!
+//! The calls of one reply take turns, except that neighbours that only read start together. Their
+//! dialogs join one queue with those of all agents.
+
+use ccmsg_protocol::{AskedCall, CallDetail};
+
+use super::{DIALOG_DELAY, OpenCall, Standing};
+use crate::registry::Running;
+
+/// A command that begins with any other program is never taken for one that only reads.
+const MAY_ONLY_READ: &str = "[ ack ag alias arch awk base64 basename bat cal cat cd cksum cmp column comm cut \
+    date df diff dirname docker du echo egrep env expand expr false fd fdfind fgrep file find fmt fold free \
+    getconf gh git grep groups head help hexdump history hostname id ifconfig info ip jq less locale ls lsof \
+    man md5sum more netstat nl nproc numfmt od paste pgrep pr printenv printf ps pwd pyright readlink realpath \
+    rev rg sed seq sha1sum sha256sum sleep sort ss stat strings tac tail test time timeout tput tr tree true \
+    tsort type uname unexpand uniq uptime wc which who whoami xargs";
+const GIT_WRITES: &str =
+    "add am apply checkout cherry-pick clean clone commit fetch init merge mv pull push rebase reset restore \
+    revert rm switch";
+
+/// How a call runs once it is allowed.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Manner {
+    /// Its result follows at once, so while it has none, it has not been allowed.
+    brief: bool,
+    /// It may run beside its neighbours.
+    shares: bool,
+}
+
+impl Manner {
+    pub(super) fn of(call: &AskedCall) -> Self {
+        match &call.detail {
+            CallDetail::Edit(_) | CallDetail::Write(_) => Self { brief: true, shares: false },
+            CallDetail::Read(_) | CallDetail::Question(_) | CallDetail::Plan(_) => {
+                Self { brief: true, shares: true }
+            }
+            CallDetail::Command(shell) => Self { brief: false, shares: may_only_read(&shell.command) },
+            _ => Self { brief: false, shares: true },
+        }
+    }
+}
+
+/// Of one transcript's calls that have no result, keeps those whose turn has come.
+pub(super) fn keep_started(calls: &mut Vec<OpenCall>) {
+    let together = calls.iter().take_while(|call| call.manner.shares).count();
+    calls.truncate(together.max(1));
+    if let Some(waiting) = calls.iter().position(|call| call.manner.brief) {
+        for later in &mut calls[waiting + 1..] {
+            later.standing = Standing::Unlikely;
+        }
+    }
+}
+
+/// Weighs the calls of all transcripts against each other.
+pub(super) fn rank(calls: &mut [OpenCall], session: &Running) {
+    // A call whose turn came while the session was not waiting has run without a dialog, or been allowed.
+    let is_early = |call: &OpenCall| match (call.ready_at, session.status_since) {
+        (Some(ready_at), Some(since)) => ready_at.saturating_add(DIALOG_DELAY) < since,
+        _ => false,
+    };
+    if !calls.iter().all(is_early) {
+        for call in calls.iter_mut().filter(|call| is_early(call)) {
+            call.standing = Standing::Unlikely;
+        }
+    }
+    calls.sort_by_key(|call| call.ready_at);
+
+    let is_about_a_call = matches!(session.waiting_for.as_deref(), Some("permission prompt" | "input needed"));
+    let mut possible = calls.iter_mut().filter(|call| call.standing == Standing::Possible);
+    if let (Some(only), None) = (possible.next(), possible.next())
+        && is_about_a_call
+        && (only.manner.brief || !is_early(only))
+    {
+        only.standing = Standing::Certain;
+    }
+}
+
+fn may_only_read(command: &str) -> bool {
+    let is_in = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
+    let is_name = |word: &str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte));
+    // Quotes may hide separators, so only what comes before the first one is judged.
+    let plain = command.split(['"', '\'', '`', '\\', '#', '<', '>']).next().unwrap_or_default();
+    plain.split(['&', '|', ';', '\n']).all(|part| match part.split_whitespace().collect::<Vec<_>>()[..] {
+        ["git", action, ..] => !is_in(GIT_WRITES, action),
+        [_, "--version" | "-v" | "--help" | "-h"] | [] => true,
+        [program, ..] => !is_name(program) || is_in(MAY_ONLY_READ, program),
+    })
+}

@@ -1,0 +1,151 @@
+//! The calls of a transcript's last reply that have no result.
+
+use std::{
+    io,
+    path::{Component, Path, PathBuf},
+};
+
+use ccmsg_protocol::{AskedCall, CallDetail, EditDetail, ReadDetail, WriteDetail};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Manner, OpenCall, Standing, order};
+use crate::{
+    catalogue::Listed,
+    conversation::{Call, calls},
+    digest::Digest,
+    record::{Block, Kind, Record, Skip, scan},
+    work::Cancel,
+};
+
+const FIRST_WINDOW: u64 = 256 << 10;
+
+/// Reads ever more of the file's end, until that holds all of the last reply.
+pub(super) fn open_calls(listed: &Listed) -> io::Result<Vec<OpenCall>> {
+    let Some(source) = listed.open()? else { return Ok(Vec::new()) };
+    let end = source.lines_end()?;
+    let mut window = FIRST_WINDOW;
+    loop {
+        let mut reply = LastReply { listed, message: None, answered: false, whole: false, open: Vec::new() };
+        scan(&source, end.saturating_sub(window)..end, &Cancel::default(), &mut reply)?;
+        if reply.whole || window >= end {
+            order::keep_started(&mut reply.open);
+            return Ok(reply.open);
+        }
+        window *= 4;
+    }
+}
+
+/// A call as a person is asked about it. `cwd` is where its session works.
+pub fn asked_call(call: &Call<'_>, cwd: &str) -> AskedCall {
+    let mut detail = call.detail();
+    if let CallDetail::Edit(EditDetail { path, .. })
+    | CallDetail::Write(WriteDetail { path, .. })
+    | CallDetail::Read(ReadDetail { path }) = &mut detail
+    {
+        *path = spelled_out(path, cwd).to_string_lossy().into_owned();
+    }
+    let leaves_sandbox = call.input.get("dangerouslyDisableSandbox").is_true();
+    AskedCall {
+        tool: call.tool.string().unwrap_or_default(),
+        summary: call.summary(),
+        detail,
+        caution: leaves_sandbox.then(|| "It would run outside the sandbox.".to_owned()),
+        agent_id: None,
+        agent_name: None,
+    }
+}
+
+struct LastReply<'a> {
+    listed: &'a Listed,
+    message: Option<String>,
+    /// Whether a result has come since the reply began. No other reply can begin before that.
+    answered: bool,
+    /// Whether its beginning was seen.
+    whole: bool,
+    open: Vec<OpenCall>,
+}
+
+impl Digest for LastReply<'_> {
+    fn apply(&mut self, record: &Record<'_>) {
+        if record.sidechain && self.listed.id.agent.is_none() {
+            return;
+        }
+        match record.kind {
+            Kind::Assistant => self.add_calls(record),
+            Kind::User => self.close_calls(record),
+            _ => {}
+        }
+    }
+
+    fn skips(&self) -> Skip {
+        Skip::UnknownTypes
+    }
+}
+
+impl LastReply<'_> {
+    fn add_calls(&mut self, record: &Record<'_>) {
+        let message = record.message_id.string();
+        if self.answered && self.message.is_some() && message != self.message {
+            self.begin();
+        }
+        self.message = message;
+        for call in calls(record) {
+            let id = call.id.string().unwrap_or_default();
+            let asked = asked_call(&call, &record.cwd.text().unwrap_or_default());
+            let name = format!("{} {} {id} ", self.listed.id, record.offset);
+            self.open.retain(|earlier| earlier.id != id);
+            self.open.push(OpenCall {
+                key: xxh3_64(&[name.as_bytes(), call.input.raw()].concat()),
+                revision: 0,
+                manner: Manner::of(&asked),
+                asked,
+                standing: Standing::Possible,
+                id,
+                ready_at: record.time(),
+                compared: None,
+            });
+        }
+    }
+
+    fn close_calls(&mut self, record: &Record<'_>) {
+        let mut has_results = false;
+        for block in &record.blocks {
+            if let Block::Result { call_id, .. } = block {
+                has_results = true;
+                self.open.retain(|call| !call_id.is(&call.id));
+            }
+        }
+        if has_results {
+            self.answered = true;
+            for call in &mut self.open {
+                call.ready_at = call.ready_at.max(record.time());
+            }
+        } else if !record.meta {
+            // A prompt or an interrupt: calls before it that have no result will get none.
+            self.begin();
+        }
+    }
+
+    fn begin(&mut self) {
+        self.open.clear();
+        self.answered = false;
+        self.whole = true;
+    }
+}
+
+/// The absolute path that Claude Code makes of what a model wrote. It follows no link.
+fn spelled_out(path: &str, cwd: &str) -> PathBuf {
+    let joined = match (path.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => Path::new(cwd).join(path),
+    };
+    let mut plain = PathBuf::new();
+    for part in joined.components() {
+        if part == Component::ParentDir {
+            plain.pop();
+        } else {
+            plain.push(part);
+        }
+    }
+    plain
+}
