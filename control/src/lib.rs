@@ -2,6 +2,8 @@
 //!
 //! Every action begins with a [`Target`], which is a session whose process was just verified.
 
+pub mod ask;
+pub mod hook;
 pub mod inbox;
 pub mod kill;
 pub mod pane;

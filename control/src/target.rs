@@ -8,8 +8,8 @@ use ccmsg_watchers::{platform, registry::Running};
 use crate::process::Process;
 
 /// A registry entry is rewritten in place, so a read that fails is repeated.
-const READS: u32 = 20;
-const BETWEEN_READS: Duration = Duration::from_millis(10);
+pub(crate) const READS: u32 = 20;
+pub(crate) const BETWEEN_READS: Duration = Duration::from_millis(10);
 
 /// A registry entry, with a hold on the process that it names.
 pub struct Target {

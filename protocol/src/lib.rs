@@ -22,6 +22,8 @@ pub const PROTOCOL_VERSION: u64 = 2;
 pub mod state_files {
     /// Carries the protocol as plain lines, with no token.
     pub const SOCKET: &str = "ccmsg.sock";
+    /// Takes the connections of `ccmsg hook run`. What it carries is no part of the protocol.
+    pub const HOOK_SOCKET: &str = "hook.sock";
     /// Holds the WebSocket's URL while the broker runs.
     pub const ENDPOINT: &str = "endpoint";
     /// Locked for as long as a broker runs.

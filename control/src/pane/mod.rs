@@ -149,6 +149,12 @@ impl Key {
     }
 }
 
+/// The screen, for a caller that will type nothing and so need not wait for the pane.
+pub(crate) fn peek(target: &Target) -> Result<Screen, WireError> {
+    let (server, id) = locate(target)?;
+    Ok(Screen::new(&server.run(&["capture-pane", "-p", "-t", &id], "")?, 0))
+}
+
 /// The server and the pane that the session's own environment names.
 pub(crate) fn locate(target: &Target) -> Result<(Server, String), WireError> {
     if target.entry.headless {

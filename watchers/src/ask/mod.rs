@@ -39,10 +39,12 @@ pub struct OpenCall {
     pub revision: u64,
     pub asked: AskedCall,
     pub standing: Standing,
+    /// Its turn came no earlier than this.
+    pub not_before: u64,
     id: String,
     manner: Manner,
-    /// When its turn came, at the latest.
-    ready_at: Option<u64>,
+    /// Its turn came no later than this.
+    not_after: Option<u64>,
     /// The file that it was last compared with.
     compared: Option<Stamp>,
 }

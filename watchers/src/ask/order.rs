@@ -15,8 +15,7 @@ const MAY_ONLY_READ: &str = "[ ack ag alias arch awk base64 basename bat cal cat
     man md5sum more netstat nl nproc numfmt od paste pgrep pr printenv printf ps pwd pyright readlink realpath \
     rev rg sed seq sha1sum sha256sum sleep sort ss stat strings tac tail test time timeout tput tr tree true \
     tsort type uname unexpand uniq uptime wc which who whoami xargs";
-const GIT_WRITES: &str =
-    "add am apply checkout cherry-pick clean clone commit fetch init merge mv pull push rebase reset restore \
+const GIT_WRITES: &str = "add am apply checkout cherry-pick clean clone commit fetch init merge mv pull push rebase reset restore \
     revert rm switch";
 
 /// How a call runs once it is allowed.
@@ -25,7 +24,7 @@ pub(super) struct Manner {
     /// Its result follows at once, so while it has none, it has not been allowed.
     brief: bool,
     /// It may run beside its neighbours.
-    shares: bool,
+    pub(super) shares: bool,
 }
 
 impl Manner {
@@ -55,8 +54,8 @@ pub(super) fn keep_started(calls: &mut Vec<OpenCall>) {
 /// Weighs the calls of all transcripts against each other.
 pub(super) fn rank(calls: &mut [OpenCall], session: &Running) {
     // A call whose turn came while the session was not waiting has run without a dialog, or been allowed.
-    let is_early = |call: &OpenCall| match (call.ready_at, session.status_since) {
-        (Some(ready_at), Some(since)) => ready_at.saturating_add(DIALOG_DELAY) < since,
+    let is_early = |call: &OpenCall| match (call.not_after, session.status_since) {
+        (Some(turn), Some(since)) => turn.saturating_add(DIALOG_DELAY) < since,
         _ => false,
     };
     if !calls.iter().all(is_early) {
@@ -64,9 +63,10 @@ pub(super) fn rank(calls: &mut [OpenCall], session: &Running) {
             call.standing = Standing::Unlikely;
         }
     }
-    calls.sort_by_key(|call| call.ready_at);
+    calls.sort_by_key(|call| call.not_after);
 
-    let is_about_a_call = matches!(session.waiting_for.as_deref(), Some("permission prompt" | "input needed"));
+    let is_about_a_call =
+        matches!(session.waiting_for.as_deref(), Some("permission prompt" | "input needed"));
     let mut possible = calls.iter_mut().filter(|call| call.standing == Standing::Possible);
     if let (Some(only), None) = (possible.next(), possible.next())
         && is_about_a_call
@@ -78,7 +78,8 @@ pub(super) fn rank(calls: &mut [OpenCall], session: &Running) {
 
 fn may_only_read(command: &str) -> bool {
     let is_in = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
-    let is_name = |word: &str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte));
+    let is_name =
+        |word: &str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte));
     // Quotes may hide separators, so only what comes before the first one is judged.
     let plain = command.split(['"', '\'', '`', '\\', '#', '<', '>']).next().unwrap_or_default();
     plain.split(['&', '|', ';', '\n']).all(|part| match part.split_whitespace().collect::<Vec<_>>()[..] {

@@ -101,7 +101,8 @@ impl LastReply<'_> {
                 asked,
                 standing: Standing::Possible,
                 id,
-                ready_at: record.time(),
+                not_before: record.time().unwrap_or(0),
+                not_after: record.time(),
                 compared: None,
             });
         }
@@ -118,7 +119,10 @@ impl LastReply<'_> {
         if has_results {
             self.answered = true;
             for call in &mut self.open {
-                call.ready_at = call.ready_at.max(record.time());
+                call.not_after = call.not_after.max(record.time());
+                if !call.manner.shares {
+                    call.not_before = call.not_after.unwrap_or(0);
+                }
             }
         } else if !record.meta {
             // A prompt or an interrupt: calls before it that have no result will get none.

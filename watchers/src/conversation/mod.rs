@@ -18,6 +18,6 @@ pub use call::{Call, calls};
 pub use diff::diff;
 pub use entries::entries;
 pub(crate) use notification::Notification;
-pub use result::outputs;
+pub use result::{REFUSED_FROM_ELSEWHERE, outputs};
 pub use rewinds::Rewinds;
 pub use speech::{Speech, Voice, speech, title};

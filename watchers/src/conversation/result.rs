@@ -15,6 +15,9 @@ use crate::record::{Block, Json, Kind, Record, blocks_of};
 
 const REFUSAL: &str = "The user doesn't want to";
 const BEFORE_REASON: &str = "the user said:\n";
+/// Begins a refusal that ccmsg passes on. The person's reason follows.
+pub const REFUSED_FROM_ELSEWHERE: &str =
+    "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n";
 const AFTER_REASON: &str = "\n\nNote: The user's next message";
 
 /// One result, borrowed from its record.

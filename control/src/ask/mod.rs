@@ -1,0 +1,189 @@
+//! What a waiting session asks, and giving it a person's answer.
+//!
+//! The transcripts give the open calls. Where that leaves doubt, the screen or a waiting hook tells
+//! which one is asked. An answer is given only to a call that one of those two confirms.
+
+mod answer;
+mod describe;
+pub mod dialog;
+mod keys;
+mod shown;
+
+use std::{
+    os::unix::net::UnixStream,
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
+
+pub(crate) use answer::{Answer, Chosen};
+use ccmsg_protocol::{AnswerRoute, Ask, ErrorCode, SessionAnswerArgs, Sid, WireError, now_ms};
+use ccmsg_watchers::{
+    ask::{DIALOG_DELAY, OpenCall, OpenCalls, Standing},
+    catalogue::Catalogue,
+    homes::Homes,
+    registry::Running,
+    shared::Shared,
+};
+use dialog::Dialog;
+use parking_lot::Mutex;
+
+use crate::{
+    Target,
+    hook::{Hook, Hooks},
+    pane,
+};
+
+const ANSWERS_REMEMBERED: usize = 1024;
+const TAKEN_WITHIN: Duration = Duration::from_secs(10);
+const POLL: Duration = Duration::from_millis(5);
+
+/// One for each broker.
+pub struct Asks {
+    homes: Homes,
+    calls: OpenCalls,
+    hooks: Hooks,
+    /// The keys of calls that were answered from here. Those that were allowed stay open while they run.
+    answered: Mutex<Vec<u64>>,
+    /// By pid, so that a process is given one answer at a time.
+    turns: Shared<u32, Mutex<()>>,
+}
+
+/// An ask, with what it was told from.
+struct Found {
+    ask: Ask,
+    open: Vec<OpenCall>,
+    call: Option<OpenCall>,
+    hook: Option<Arc<Hook>>,
+}
+
+impl Asks {
+    pub fn new(catalogue: &Catalogue) -> Self {
+        Self {
+            homes: catalogue.homes().clone(),
+            calls: OpenCalls::new(catalogue),
+            hooks: Hooks::default(),
+            answered: Mutex::default(),
+            turns: Shared::default(),
+        }
+    }
+
+    /// What a session asks whose entry says that it waits.
+    pub fn of(&self, session: &Running) -> Ask {
+        self.find(session).ask
+    }
+
+    /// Serves one connection of a hook, for as long as its dialog is open.
+    pub fn serve_hook(&self, stream: UnixStream, changed: impl Fn(&Sid)) {
+        self.hooks.serve(stream, &self.homes, &self.calls, changed);
+    }
+
+    /// Gives the answer, unless the session now asks something other than the person saw.
+    pub fn answer(&self, target: &Target, args: &SessionAnswerArgs) -> Result<AnswerRoute, WireError> {
+        let turn = self.turns.get_or(target.pid(), Arc::default);
+        let _turn = turn.lock();
+        let (session, found) = self.find_quoted(target, &args.ask_id)?;
+        let (Some(call), Some(route)) = (&found.call, found.ask.route) else {
+            return Err(ErrorCode::CapabilityUnavailable.because(found.ask.cannot_answer.unwrap_or_default()));
+        };
+        let answer = Answer::new(args, &call.asked.detail)?;
+        let is_open = || self.is_still_open(target, &session, call);
+        match &found.hook {
+            Some(hook) => {
+                hook.give(&answer)?;
+                // Among other dialogs, nothing shows that a call has begun to run.
+                let leaves_no_trace = answer == Answer::Allow && found.open.len() > 1;
+                if !leaves_no_trace {
+                    wait_until_taken(|| Ok(!is_open()?))?;
+                }
+            }
+            None => keys::give(target, call, &found.open, &answer, &is_open)?,
+        }
+        let mut answered = self.answered.lock();
+        if answered.len() == ANSWERS_REMEMBERED {
+            answered.remove(0);
+        }
+        answered.push(call.key);
+        Ok(route)
+    }
+
+    /// The ask with this id. A hook starts after its dialog has opened, so a new one is waited for.
+    fn find_quoted(&self, target: &Target, id: &str) -> Result<(Running, Found), WireError> {
+        loop {
+            let session = target.entry_now()?;
+            let found = session.is_waiting().then(|| self.find(&session));
+            let found = found.filter(|found| found.ask.id == id).ok_or_else(no_longer_asked)?;
+            let is_new = session.status_since.is_some_and(|since| now_ms().abs_diff(since) < DIALOG_DELAY);
+            if found.ask.route.is_some() || found.call.is_none() || !is_new {
+                return Ok((session, found));
+            }
+            thread::sleep(POLL);
+        }
+    }
+
+    fn is_still_open(&self, target: &Target, before: &Running, call: &OpenCall) -> Result<bool, WireError> {
+        let now = target.entry_now()?;
+        if !now.is_waiting() || now.status_since != before.status_since {
+            return Ok(false);
+        }
+        let open = self.calls.of(&now, &[])?;
+        Ok(open.iter().any(|open| open.key == call.key && open.revision == call.revision))
+    }
+
+    fn find(&self, session: &Running) -> Found {
+        let answered = self.answered.lock().clone();
+        let open = match self.calls.of(session, &answered) {
+            Ok(open) => open,
+            Err(error) => {
+                let cannot_tell = Some(format!("What it asks cannot be told: {error}."));
+                let ask = Ask { cannot_tell, ..describe::untold(session, &[]) };
+                return Found { ask, open: Vec::new(), call: None, hook: None };
+            }
+        };
+        let confirmed = confirmed(session, &open);
+        let hooked = || open.iter().find(|call| self.hooks.waiting_for(session, call).is_some());
+        let Some(call) = confirmed.or_else(hooked).cloned() else {
+            return Found { ask: describe::untold(session, &open), open, call: None, hook: None };
+        };
+        let hook = self.hooks.waiting_for(session, &call);
+        let mut ask = describe::told(session, &call, hook.is_some());
+        // A hook is not told when its call is allowed in the terminal.
+        if confirmed.is_none() && open.len() > 1 {
+            ask.cannot_tell = Some(describe::MAYBE_ALLOWED.to_owned());
+        }
+        Found { ask, open, call: Some(call), hook }
+    }
+}
+
+/// The call that the files or the screen show to be asked.
+fn confirmed<'a>(session: &Running, open: &'a [OpenCall]) -> Option<&'a OpenCall> {
+    let certain = open.iter().find(|call| call.standing == Standing::Certain);
+    let is_in_doubt = open.len() > usize::from(certain.is_some());
+    if is_in_doubt
+        && session.tmux_pane.is_some()
+        && let Ok(Some(target)) = Target::open(session)
+        && let Ok(screen) = pane::peek(&target)
+        && let Some(shown) = Dialog::on(&screen).and_then(|dialog| shown::which(&dialog, open))
+    {
+        return Some(shown);
+    }
+    certain
+}
+
+fn wait_until_taken(mut is_taken: impl FnMut() -> Result<bool, WireError>) -> Result<(), WireError> {
+    let deadline = Instant::now() + TAKEN_WITHIN;
+    while !is_taken()? {
+        if Instant::now() >= deadline {
+            let what =
+                "the answer was sent, but the session shows no sign of taking it; look at its terminal";
+            return Err(ErrorCode::InvalidState.because(what));
+        }
+        thread::sleep(POLL);
+    }
+    Ok(())
+}
+
+/// The error for an answer that came too late.
+pub fn no_longer_asked() -> WireError {
+    ErrorCode::StaleRevision.because("that is no longer what the session asks, so the answer was not given")
+}

@@ -1,0 +1,35 @@
+//! The hook's own process.
+
+use std::{
+    env,
+    io::{self, BufRead, BufReader, Read, Write},
+    os::unix::net::UnixStream,
+    path::Path,
+    time::Duration,
+};
+
+/// A background agent's dialog does not open until its hook has left, so a stuck broker is not waited for.
+const GREETING_WITHIN: Duration = Duration::from_secs(1);
+
+/// Passes a request to the broker at `socket`, and returns its decision. On any failure the caller
+/// must print nothing, which leaves the dialog to the person at the terminal.
+pub fn relay(socket: &Path, mut request: impl Read) -> io::Result<String> {
+    let mut text = String::new();
+    request.read_to_string(&mut text)?;
+    let pid = env::var("CLAUDE_PID").map_err(io::Error::other)?;
+
+    let mut broker = UnixStream::connect(socket)?;
+    broker.set_write_timeout(Some(GREETING_WITHIN))?;
+    broker.set_read_timeout(Some(GREETING_WITHIN))?;
+    broker.write_all(format!("{pid}\n{}\n", text.replace('\n', " ")).as_bytes())?;
+    let mut replies = BufReader::new(&broker);
+    whole_line(&mut replies)?;
+    broker.set_read_timeout(None)?;
+    whole_line(&mut replies)
+}
+
+fn whole_line(replies: &mut impl BufRead) -> io::Result<String> {
+    let mut line = String::new();
+    replies.read_line(&mut line)?;
+    if line.ends_with('\n') { Ok(line) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+}
