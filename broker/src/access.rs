@@ -1,16 +1,19 @@
 //! Who is calling, and whether the table lets them.
 
+use std::sync::Arc;
+
 use ccmsg_live::{Actor, Agent};
 use ccmsg_protocol::{
-    ErrorCode, Sid, TokenGrant, Topic, WireError,
-    frame::Inbound,
+    Capability, ErrorCode, Inbound, Sid, TokenGrant, Topic, WireError,
     table::{Access, Row},
 };
 use serde::{Deserialize, Serialize};
 
-use crate::broker::CAPABILITIES;
+use crate::budget::Share;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) const CAPABILITIES: [Capability; 2] = [Capability::Fork, Capability::Terminal];
+
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Caller {
     /// `None` is the owner's credential.
     pub(crate) grant: Option<TokenGrant>,
@@ -19,6 +22,9 @@ pub(crate) struct Caller {
     pub(crate) attached: Option<String>,
     /// Where the connection comes from, for the audit log.
     pub(crate) via: String,
+    /// Its part of this broker's threads.
+    #[serde(skip)]
+    pub(crate) share: Arc<Share>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,7 +35,7 @@ pub(crate) enum Greeted {
 
 impl Caller {
     pub(crate) fn new(grant: Option<TokenGrant>, via: String) -> Self {
-        Self { grant, greeted: None, attached: None, via }
+        Self { grant, greeted: None, attached: None, via, share: Arc::default() }
     }
 
     /// Who the live engine takes this to be.
@@ -46,12 +52,12 @@ impl Caller {
 
     /// The checks from `hello_required` to `invalid_args`, in the contract's order.
     pub(crate) fn admit(&self, inbound: &Inbound) -> Result<(), WireError> {
-        self.check(inbound.row, inbound.text("sid"), inbound.text("workspace"))?;
+        self.check(&inbound.op.row, inbound.text("sid"), inbound.text("workspace"))?;
         inbound.validate()
     }
 
     pub(crate) fn admit_topic(&self, topic: &Topic) -> Result<(), WireError> {
-        self.check(topic.row(), topic.parameter(), topic.parameter())
+        self.check(topic.row(), topic.subject(), topic.subject())
     }
 
     /// A `sid` or `workspace` that is missing passes here, since validation then refuses it.

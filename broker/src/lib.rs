@@ -1,17 +1,38 @@
 //! The ccmsg broker: lets clients in, checks their requests against the table, and streams topics.
 //!
-//! It knows nothing of Claude Code's formats, and its async threads never block.
+//! It knows nothing of Claude Code's formats, and its async threads never block. The modules are
+//! layers: each imports only those that stand above it in this file.
+
+mod budget;
 
 mod access;
-mod broker;
-mod connection;
-mod entry;
-mod mesh;
-mod ops;
-mod roster;
-mod server;
-mod state;
-mod topics;
 
+mod state;
+
+mod outbound;
+
+mod streams;
+
+mod sessions;
+
+mod workspaces;
+
+mod ops;
+
+mod mesh;
+
+mod config;
+
+mod local;
+
+mod router;
+
+mod connection;
+
+mod entry;
+
+mod server;
+
+pub use config::Config;
 pub use mesh::{MeshConfig, MeshKey};
-pub use server::{Config, Server};
+pub use server::Server;

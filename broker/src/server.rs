@@ -1,21 +1,23 @@
 //! Starting the broker, and stopping it in good order.
 
-use std::{io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, bail};
-use ccmsg_protocol::{InstanceId, WorkspaceName};
 use ccmsg_watchers::platform;
 use tokio::{
     net::{TcpListener, TcpSocket, UnixListener},
+    task::JoinSet,
     time::timeout,
 };
-use tokio_util::task::TaskTracker;
 
 use crate::{
-    broker::{Broker, blocking},
-    entry,
-    mesh::{self, Mesh, MeshConfig},
-    roster,
+    budget::{self, Upkeep},
+    config::Config,
+    connection::Connections,
+    entry::{self, Door},
+    local::Local,
+    mesh::{Mesh, Switchboard},
+    router::Router,
     state::Folder,
 };
 
@@ -25,24 +27,11 @@ const LEAVE_WITHIN: Duration = Duration::from_secs(1);
 const TIDY_FIRST_AFTER: Duration = Duration::from_secs(30);
 const TIDY_EVERY: Duration = Duration::from_secs(3600);
 
-/// What a broker serves, and where.
-pub struct Config {
-    pub config_homes: Vec<PathBuf>,
-    pub state_dir: PathBuf,
-    pub listen: SocketAddr,
-    /// Pages that may connect beside the broker's own, as `scheme://host[:port]`.
-    pub allowed_origins: Vec<String>,
-    /// Folders for live collaboration, beside those that the broker remembers.
-    pub workspaces: Vec<(WorkspaceName, PathBuf)>,
-    /// By default made of the host name and port.
-    pub instance: Option<InstanceId>,
-    /// `None` for a broker on its own.
-    pub mesh: Option<MeshConfig>,
-}
-
 /// A broker that holds its state folder and its sockets, and is ready to run.
 pub struct Server {
-    broker: Arc<Broker>,
+    local: Arc<Local>,
+    door: Door,
+    switchboard: Option<Switchboard>,
     tcp: TcpListener,
     unix: Option<UnixListener>,
 }
@@ -65,19 +54,37 @@ impl Server {
         let unix = UnixListener::bind(folder.socket())
             .inspect_err(|error| tracing::warn!("no Unix socket at {}: {error}", folder.socket().display()))
             .ok();
-        let mesh = match config.mesh.take() {
+        let joined = match config.mesh.take() {
             Some(mesh) => Some(Mesh::join(mesh).await?),
             None => None,
         };
-        let broker = Broker::open(config, folder, mesh, tcp.local_addr()?)?;
-        let server = Self { broker, tcp, unix };
-        server.broker.folder.announce(&format!("ws://{}/ws", server.address()))?;
+        let allowed_origins = std::mem::take(&mut config.allowed_origins);
+        let mesh = joined.as_ref().map(|joined| joined.mesh.clone());
+        let local = Local::open(config, folder, mesh, tcp.local_addr()?)?;
+        let instance = &local.instance;
+        let switchboard = joined.map(|joined| {
+            Switchboard::new(
+                joined,
+                local.clone(),
+                instance.id.clone(),
+                instance.host.clone(),
+                local.members.load(),
+            )
+        });
+        let connections = Connections {
+            instance: instance.clone(),
+            sessions: local.sessions.clone(),
+            router: Router::new(&local),
+        };
+        let door = Door { connections: Arc::new(connections), tokens: local.tokens.clone(), allowed_origins };
+        let server = Self { local, door, switchboard, tcp, unix };
+        server.local.folder.announce(&format!("ws://{}/ws", server.address()))?;
         Ok(server)
     }
 
     /// Where a client on this machine connects.
     pub fn address(&self) -> SocketAddr {
-        let mut address = self.broker.address;
+        let mut address = self.local.instance.address;
         match address {
             SocketAddr::V4(v4) if v4.ip().is_unspecified() => {
                 address.set_ip(std::net::Ipv4Addr::LOCALHOST.into())
@@ -92,48 +99,38 @@ impl Server {
 
     /// Whether other machines can connect.
     pub fn is_exposed(&self) -> bool {
-        !self.broker.address.ip().is_loopback()
+        !self.local.instance.address.ip().is_loopback()
     }
 
     /// Never write this to a log.
     pub fn owner_token(&self) -> &str {
-        &self.broker.folder.owner_token
+        &self.local.folder.owner_token
     }
 
     /// Serves until `stop` completes or a client asks for `instance_shutdown`.
     pub async fn run(self, stop: impl Future<Output = ()>) {
-        let Self { broker, tcp, unix } = self;
-        let serving = {
-            let broker = broker.clone();
-            async move {
-                tokio::join!(
-                    entry::accept_tcp(&broker, tcp),
-                    entry::accept_unix(&broker, unix),
-                    roster::keep(&broker),
-                    tidy(&broker),
-                    mesh::run(&broker)
-                )
-            }
-        };
-        // On a worker, so that accepting a connection wakes one thread and not two.
-        let serving = tokio::spawn(serving);
-        broker.stopping.run_until_cancelled(stop).await;
-        serving.abort();
-        let _ = serving.await;
-        broker.stopping.cancel();
-        let finished = async |tasks: &TaskTracker| {
-            tasks.close();
-            tasks.wait().await
-        };
+        let Self { local, door, switchboard, tcp, unix } = self;
+        let instance = &local.instance;
+        let mut services = JoinSet::new();
+        services.spawn(entry::accept_unix(door.connections.clone(), unix));
+        services.spawn(entry::accept_tcp(Arc::new(door), tcp));
+        services.spawn(local.sessions.clone().keep());
+        services.spawn(tidy(local.clone()));
+        if let Some(switchboard) = switchboard {
+            services.spawn(switchboard.run());
+        }
+        instance.stopping.run_until_cancelled(stop).await;
+
+        services.shutdown().await;
+        instance.stopping.cancel();
+        instance.connections.close();
         let leave = async {
-            finished(&broker.remote_requests).await;
-            if let Some(mesh) = &broker.mesh {
+            if let Some(mesh) = &instance.mesh {
                 mesh.leave().await;
             }
         };
-        let _ =
-            tokio::join!(timeout(STOP_WITHIN, finished(&broker.connections)), timeout(LEAVE_WITHIN, leave));
-        broker.folder.withdraw();
+        let _ = tokio::join!(timeout(STOP_WITHIN, instance.connections.wait()), timeout(LEAVE_WITHIN, leave));
+        local.folder.withdraw();
     }
 }
 
@@ -146,11 +143,12 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 /// Removes what was kept for transcripts that are gone, and for searches that are over.
-async fn tidy(broker: &Arc<Broker>) {
+async fn tidy(local: Arc<Local>) {
     tokio::time::sleep(TIDY_FIRST_AFTER).await;
     loop {
-        let tidied = blocking(broker, |broker, _| {
-            broker.search.release_memory();
+        let local = local.clone();
+        let tidied = budget::run_upkeep(Upkeep::Fixed, move |_| {
+            local.search.release_memory();
             Ok(())
         });
         if let Err(error) = tidied.await {

@@ -11,7 +11,8 @@ use std::{marker::PhantomData, sync::Arc};
 
 pub use ccmsg_protocol as protocol;
 use ccmsg_protocol::{
-    HelloArgs, HelloResult, InstanceId, Op, PROTOCOL_VERSION, Role, Sid, Topic, TranscriptData, WireError,
+    ErrorCode, HelloArgs, HelloResult, InstanceId, Op, PROTOCOL_VERSION, Role, Sid, Topic, TranscriptData,
+    WireError,
 };
 use driver::{Command, Driver};
 pub use endpoint::{Endpoint, default_state_dir};
@@ -61,6 +62,25 @@ pub struct Update<D> {
     pub instance: InstanceId,
     /// The topic's data.
     pub data: D,
+}
+
+/// What a subscription hears.
+#[derive(Clone, Debug)]
+pub enum Event<D> {
+    /// A value, or an append.
+    Update(Update<D>),
+    /// The topic cannot be told at present. The subscription goes on.
+    Problem {
+        /// The broker whose data is in doubt.
+        instance: InstanceId,
+        /// The cause.
+        error: WireError,
+    },
+    /// That problem is over.
+    Recovered {
+        /// The broker whose data is current again.
+        instance: InstanceId,
+    },
 }
 
 /// A topic's frames. Dropping it unsubscribes.
@@ -160,14 +180,35 @@ impl Client {
 }
 
 impl<D: DeserializeOwned> Subscription<D> {
-    /// The next frame. It waits through any outage, and fails only if the broker then refuses the topic.
+    /// The next value or append. It waits through any outage of the broker or of the topic's machine.
+    /// It fails if the broker cannot tell the topic for another reason, and may then be called again.
     pub async fn next(&mut self) -> Result<Update<D>, Error> {
-        let mut frame = self.next_frame().await?;
-        let (instance, data) = (decode(frame["instance"].take())?, decode(frame["data"].take())?);
-        Ok(Update { snapshot: frame["snapshot"] == true, instance, data })
+        loop {
+            match self.next_event().await? {
+                Event::Update(update) => return Ok(update),
+                Event::Problem { error, .. } if error.code != ErrorCode::InstanceUnreachable => {
+                    return Err(error.into());
+                }
+                Event::Problem { .. } | Event::Recovered { .. } => {}
+            }
+        }
     }
 
-    /// As [`Subscription::next`], with the frame as it was sent.
+    /// As [`Subscription::next`], and it also tells of each problem and of its end.
+    pub async fn next_event(&mut self) -> Result<Event<D>, Error> {
+        let mut frame = self.next_frame().await?;
+        let instance = decode(frame["instance"].take())?;
+        if frame["ev"] == "topic" {
+            let data = decode(frame["data"].take())?;
+            return Ok(Event::Update(Update { snapshot: frame["snapshot"] == true, instance, data }));
+        }
+        Ok(match decode(frame["error"].take())? {
+            Some(error) => Event::Problem { instance, error },
+            None => Event::Recovered { instance },
+        })
+    }
+
+    /// As [`Subscription::next_event`], with the frame as it was sent.
     pub async fn next_frame(&mut self) -> Result<Value, Error> {
         let frame = self.frames.recv().await.ok_or(Error::Disconnected)?;
         if self.frames.is_empty() {

@@ -39,6 +39,7 @@ async fn main() -> anyhow::Result<()> {
         workspaces: vec![(WORKSPACE.parse()?, root.join(WORKSPACE))],
         instance: None,
         mesh: None,
+        trust_mesh: false,
     })
     .await?;
     println!("Open http://{}/#token={}", server.address(), server.owner_token());

@@ -1,7 +1,7 @@
 //! No line makes frame entry panic, and a request that passes its schema always has its types.
 #![no_main]
 
-use ccmsg_protocol::{Topic, frame::Inbound};
+use ccmsg_protocol::{Inbound, Topic};
 
 libfuzzer_sys::fuzz_target!(|line: &[u8]| {
     let Ok(inbound) = Inbound::parse(line) else { return };

@@ -7,7 +7,8 @@ use crate::{ErrorCode, WireError};
 impl ErrorCode {
     /// An error of this kind. The message should name the cause and the field.
     pub fn because(self, msg: impl Into<String>) -> WireError {
-        WireError { code: self, msg: msg.into() }
+        let may_pass = matches!(self, Self::InstanceUnreachable | Self::InternalError | Self::RateLimited);
+        WireError { code: self, msg: msg.into(), retryable: may_pass.then_some(true) }
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod failure;
 pub mod frame;
+mod inbound;
 pub mod limits;
 pub mod schema;
 pub mod table;
@@ -12,6 +13,7 @@ mod types {
     include!(concat!(env!("OUT_DIR"), "/types.rs"));
 }
 
+pub use inbound::{Inbound, Refusal};
 pub use table::{Op, Request, Topic};
 pub use types::*;
 

@@ -6,6 +6,8 @@ use std::time::Duration;
 pub const MESSAGE_BYTES: usize = 8 << 20;
 /// Nesting of arrays and objects in a request.
 pub const JSON_DEPTH: usize = 64;
+/// Values in a request. Each costs far more memory than its text, so their count is limited too.
+pub const JSON_VALUES: usize = 50_000;
 /// Unanswered requests on one connection.
 pub const REQUESTS_IN_FLIGHT: usize = 256;
 /// Subscriptions on one connection.

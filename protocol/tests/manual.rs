@@ -25,15 +25,16 @@ fn the_protocol_reference_is_current() {
 }
 
 fn manual() -> String {
-    let mut text =
-        INTRODUCTION.to_owned() + &overview("Ops", OPS, "") + &overview("Topics", TOPICS, "topic-");
+    let mut text = INTRODUCTION.to_owned()
+        + &overview("Ops", OPS.iter().map(|op| &op.row), "")
+        + &overview("Topics", TOPICS.iter(), "topic-");
     let mut shown = BTreeSet::new();
     let mut payload = |frame: String, pointer: &str| {
         let name = target(BUNDLE["$defs"][&frame].pointer(pointer).unwrap()).unwrap();
         shown.insert(name);
         describe(&BUNDLE["$defs"][name])
     };
-    for Row { name, .. } in OPS {
+    for Row { name, .. } in OPS.iter().map(|op| &op.row) {
         let (arguments, result) =
             (payload(format!("request.{name}"), "/allOf/2"), payload(format!("response.{name}"), "/allOf/1"));
         text += &format!("\n### {name}\n\n{arguments}\nReply: {result}");
@@ -53,14 +54,14 @@ fn manual() -> String {
     text
 }
 
-fn overview(heading: &str, rows: &[Row], anchor: &str) -> String {
-    let lines = rows.iter().map(|row| {
+fn overview(heading: &str, rows: impl Iterator<Item = &'static Row>, anchor: &str) -> String {
+    let lines = rows.map(|row| {
         let route = match row.route {
             Route::Connection | Route::Here => "this one",
             Route::BySid => "the session's",
-            Route::WhereverRunning => "each that runs the session",
+            Route::WhereverRunning(_) => "each that runs the session",
             Route::ByWorkspace => "the workspace's",
-            Route::Everywhere => "all",
+            Route::Everywhere(_) | Route::EachInstance => "all",
         };
         let needs = row.capability.map(|capability| format!(", needs `{capability}`")).unwrap_or_default();
         format!(

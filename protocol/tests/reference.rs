@@ -1,6 +1,6 @@
 //! Our schemas beside the contract's reference shapes.
 
-use ccmsg_protocol::{frame::Inbound, schema, table};
+use ccmsg_protocol::{Inbound, schema, table};
 use serde_json::{Value, json};
 
 /// A valid value for a reference schema, and then the edge cases that it allows.
@@ -63,8 +63,9 @@ fn every_request_that_the_reference_allows_is_accepted() {
 
 #[test]
 fn the_table_and_the_schemas_name_the_same_frames() {
-    let ops =
-        table::OPS.iter().flat_map(|row| [format!("request.{}", row.name), format!("response.{}", row.name)]);
+    let ops = table::OPS
+        .iter()
+        .flat_map(|op| ["request", "response"].map(|kind| format!("{kind}.{}", op.row.name)));
     let topics = table::TOPICS.iter().map(|row| format!("topic.{}", row.name));
     let mut in_table: Vec<String> =
         ops.chain(topics).chain(["event.restarting".into(), "response.error".into()]).collect();

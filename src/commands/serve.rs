@@ -65,6 +65,7 @@ pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
         workspaces: workspaces.into_iter().collect(),
         instance: args.instance.or(file.instance.clone()),
         mesh: args.mesh.resolve(file)?,
+        trust_mesh: false,
     })
     .await?;
     // The broker is of use even if nobody reads this.

@@ -171,6 +171,7 @@ fn a_session_reaches_only_what_is_its_own() {
     session.refused("file_read", json!({"sid": other.sid, "kind": "contained", "path": "a"}), "forbidden");
     for row in ccmsg_protocol::table::OPS
         .iter()
+        .map(|op| &op.row)
         .filter(|row| row.name.starts_with("session_") || row.name.starts_with("token_"))
     {
         session.refused(row.name, json!({"sid": own.sid}), "forbidden");

@@ -12,7 +12,7 @@ use crate::{
     digest::Cache,
     search::Search,
     transcript::{Marks, Transcripts},
-    work::{Cancel, Pace, Wanted},
+    work::{Cancel, CancelOnDrop, Pace},
 };
 
 const TICK: Duration = Duration::from_secs(1);
@@ -31,7 +31,7 @@ struct Duties {
 /// The running thread. Dropping it stops the thread and stores the catalogue.
 pub struct Upkeep {
     catalogue: Catalogue,
-    wanted: Option<Wanted>,
+    wanted: Option<CancelOnDrop>,
 }
 
 impl Upkeep {
@@ -47,7 +47,7 @@ impl Upkeep {
             marks: transcripts.marks.clone(),
             search: search.clone(),
         };
-        let wanted = Wanted::default();
+        let wanted = CancelOnDrop::default();
         let cancel = wanted.cancel();
         thread::spawn(move || duties.run(&cancel));
         Self { catalogue: catalogue.clone(), wanted: Some(wanted) }

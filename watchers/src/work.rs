@@ -58,22 +58,23 @@ impl Pace {
     }
 }
 
-fn thread_time() -> Duration {
+/// The processor time of this thread, which a busy machine does not inflate.
+pub fn thread_time() -> Duration {
     Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default()
 }
 
 /// Held by whoever wants the result. Dropping it stops the work.
 #[derive(Default)]
-pub struct Wanted(Cancel);
+pub struct CancelOnDrop(Cancel);
 
-impl Wanted {
+impl CancelOnDrop {
     /// The flag to hand to the work.
     pub fn cancel(&self) -> Cancel {
         self.0.clone()
     }
 }
 
-impl Drop for Wanted {
+impl Drop for CancelOnDrop {
     fn drop(&mut self) {
         self.0.0.store(true, Ordering::Relaxed);
     }

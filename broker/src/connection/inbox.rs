@@ -1,33 +1,29 @@
-//! The reading side of a connection: messages, from either transport.
+//! The reading side of a connection: messages, from either kind of socket.
 
-use std::{
-    io,
-    pin::Pin,
-    sync::Arc,
-    task::{Context, Poll, ready},
-};
+use std::{future::poll_fn, io, sync::Arc};
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use ccmsg_protocol::limits::MESSAGE_BYTES;
-use futures_util::StreamExt;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio_tungstenite::{
-    WebSocketStream,
-    tungstenite::{
-        Error, Message,
-        protocol::{Role, WebSocketConfig},
-    },
+use tokio::sync::SemaphorePermit;
+use tokio_tungstenite::tungstenite::{
+    Error, Message,
+    error::ProtocolError,
+    protocol::{Role, WebSocketConfig, WebSocketContext, frame::coding::CloseCode},
 };
-use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
+use tokio_util::codec::{AnyDelimiterCodec, Decoder};
 
-use super::Outbox;
+use super::intake::{Intake, LONGEST_READ};
+use crate::{
+    budget::memory::{self, SMALL_REQUEST_BYTES},
+    outbound::Outbox,
+};
 
-/// Every idle connection pays for this, and nearly every request fits.
+/// Every idle connection pays for a buffer of this size, and nearly every request fits.
 const READ_BUFFER: usize = 512;
 
 pub(super) enum Inbox {
-    WebSocket(WebSocketStream<Wire>),
-    Lines { lines: FramedRead<Wire, AnyDelimiterCodec>, skipping: bool },
+    WebSocket(WebSocketReader),
+    Lines(LineReader),
 }
 
 pub(super) enum Received {
@@ -35,96 +31,144 @@ pub(super) enum Received {
     Message(Bytes),
     /// A ping or a pong.
     SignOfLife,
-    Oversize {
-        can_go_on: bool,
-    },
+    /// A message over the limit, which was read to its end.
+    Oversize,
+    /// Input after which the connection cannot go on.
+    Unusable(CloseCode, String),
     /// The peer sends no more, but may still be reading.
     EndOfInput,
     Closed,
 }
 
+pub(super) struct WebSocketReader {
+    protocol: WebSocketContext,
+    intake: Intake,
+}
+
+pub(super) struct LineReader {
+    outbox: Arc<Outbox>,
+    codec: AnyDelimiterCodec,
+    buffer: BytesMut,
+    room: Option<SemaphorePermit<'static>>,
+}
+
 impl Inbox {
     /// `already_read` is what came in with the handshake.
-    pub(super) async fn new(outbox: &Arc<Outbox>, already_read: Vec<u8>) -> Self {
-        let wire = Wire(outbox.clone());
-        if !outbox.socket.is_websocket() {
-            let codec = AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), MESSAGE_BYTES);
-            return Self::Lines {
-                lines: FramedRead::with_capacity(wire, codec, READ_BUFFER),
-                skipping: false,
-            };
+    pub(super) fn new(outbox: &Arc<Outbox>, already_read: Vec<u8>) -> Self {
+        if outbox.socket.is_websocket() {
+            return Self::WebSocket(WebSocketReader {
+                protocol: protocol(),
+                intake: Intake::new(outbox, already_read),
+            });
         }
-        // A message somewhat over the limit is still read, so that refusing it keeps the connection.
-        let most = Some(2 * MESSAGE_BYTES);
-        let config = WebSocketConfig::default()
-            .read_buffer_size(READ_BUFFER)
-            .write_buffer_size(0)
-            .max_message_size(most)
-            .max_frame_size(most);
-        Self::WebSocket(
-            WebSocketStream::from_partially_read(wire, already_read, Role::Server, Some(config)).await,
-        )
+        let codec = AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), MESSAGE_BYTES);
+        Self::Lines(LineReader { outbox: outbox.clone(), codec, buffer: BytesMut::new(), room: None })
     }
 
     /// Loses nothing if it is dropped unfinished.
     pub(super) async fn next(&mut self) -> Received {
+        tokio::task::coop::consume_budget().await;
         match self {
-            Self::WebSocket(socket) => match socket.next().await {
-                Some(Ok(message)) if message.len() > MESSAGE_BYTES => Received::Oversize { can_go_on: true },
-                Some(Ok(message @ (Message::Text(_) | Message::Binary(_)))) => {
-                    Received::Message(message.into_data())
-                }
-                // After a close frame, the next read sends the answer to it and ends.
-                Some(Ok(_)) => Received::SignOfLife,
-                Some(Err(Error::Capacity(_))) => Received::Oversize { can_go_on: false },
-                Some(Err(_)) | None => Received::Closed,
-            },
-            Self::Lines { lines, skipping } => match lines.next().await {
-                Some(Ok(line)) => Received::Message(line),
-                Some(Err(AnyDelimiterCodecError::MaxChunkLengthExceeded)) => {
-                    *skipping = true;
-                    Received::Oversize { can_go_on: true }
-                }
-                // The stream pauses once after an error, and then goes on.
-                None if std::mem::take(skipping) => Received::SignOfLife,
-                None => Received::EndOfInput,
-                Some(Err(_)) => Received::Closed,
-            },
+            Self::WebSocket(reader) => reader.next().await,
+            Self::Lines(reader) => reader.next().await.unwrap_or(Received::Closed),
+        }
+    }
+
+    /// Whether it holds room that other connections may be waiting for.
+    pub(super) fn is_in_a_large_message(&self) -> bool {
+        match self {
+            Self::WebSocket(reader) => reader.intake.is_in_a_large_message(),
+            Self::Lines(reader) => reader.room.is_some(),
         }
     }
 }
 
-/// The socket as a stream. What is written, such as a pong, joins the outbox, so that it can never
-/// land inside a frame that is half sent.
-pub(super) struct Wire(pub(super) Arc<Outbox>);
+pub(super) fn over_the_limit() -> String {
+    format!("the message is over the limit of {} MiB", MESSAGE_BYTES >> 20)
+}
 
-impl AsyncRead for Wire {
-    fn poll_read(
-        self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
+impl WebSocketReader {
+    async fn next(&mut self) -> Received {
         loop {
-            ready!(self.0.socket.poll_read_ready(context))?;
-            match self.0.socket.try_read(buffer.initialize_unfilled_to(buffer.remaining().min(64 << 10))) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                read => return Poll::Ready(read.map(|len| buffer.advance(len))),
+            match self.protocol.read(&mut self.intake) {
+                Ok(message @ (Message::Text(_) | Message::Binary(_))) => {
+                    return self.finish(message.into_data());
+                }
+                // After a close frame, the next read sends the answer to it and ends.
+                Ok(_) => return Received::SignOfLife,
+                Err(Error::Io(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
+                Err(error) => return verdict_on(error),
+            }
+            if self.intake.ready().await.is_err() {
+                return Received::Closed;
             }
         }
     }
+
+    fn finish(&mut self, message: Bytes) -> Received {
+        if message.len() > READ_BUFFER {
+            // The reader's buffer never shrinks. It is empty here, since the intake stops at each frame's end.
+            self.protocol = protocol();
+        }
+        self.intake.end_message();
+        if message.len() > MESSAGE_BYTES { Received::Oversize } else { Received::Message(message) }
+    }
 }
 
-impl AsyncWrite for Wire {
-    fn poll_write(self: Pin<&mut Self>, _: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        self.0.push_bytes(Bytes::copy_from_slice(bytes));
-        Poll::Ready(Ok(bytes.len()))
+fn protocol() -> WebSocketContext {
+    let config = WebSocketConfig::default()
+        .read_buffer_size(READ_BUFFER)
+        .write_buffer_size(0)
+        .max_message_size(Some(LONGEST_READ))
+        .max_frame_size(Some(LONGEST_READ));
+    WebSocketContext::new(Role::Server, Some(config))
+}
+
+/// With the close codes of RFC 6455.
+fn verdict_on(error: Error) -> Received {
+    match error {
+        Error::Capacity(_) => Received::Unusable(CloseCode::Size, over_the_limit()),
+        Error::Utf8(_) => Received::Unusable(CloseCode::Invalid, "a text message is not UTF-8".to_owned()),
+        Error::Protocol(ProtocolError::ResetWithoutClosingHandshake) => Received::Closed,
+        Error::Protocol(fault) => {
+            Received::Unusable(CloseCode::Protocol, format!("the WebSocket is broken: {fault}"))
+        }
+        _ => Received::Closed,
+    }
+}
+
+impl LineReader {
+    async fn next(&mut self) -> io::Result<Received> {
+        loop {
+            let line = self.codec.decode(&mut self.buffer);
+            let is_large = self.buffer.len() > SMALL_REQUEST_BYTES;
+            if !is_large && (self.room.take().is_some() || self.buffer.is_empty()) {
+                // The buffer never shrinks by itself.
+                self.buffer = BytesMut::from(&self.buffer[..]);
+            }
+            match line {
+                Ok(Some(line)) => return Ok(Received::Message(line)),
+                Ok(None) => {}
+                Err(_) => return Ok(Received::Oversize),
+            }
+            if is_large && self.room.is_none() {
+                self.room = Box::pin(memory::room_to_receive(LONGEST_READ)).await;
+            }
+            poll_fn(|context| self.outbox.socket.poll_read_ready(context)).await?;
+            match self.read_more() {
+                Ok(0) if self.buffer.is_empty() => return Ok(Received::EndOfInput),
+                // The last line's newline is optional.
+                Ok(0) => self.buffer.extend_from_slice(b"\n"),
+                Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
+                _ => {}
+            }
+        }
     }
 
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
+    fn read_more(&mut self) -> io::Result<usize> {
+        let mut bytes = [0; 16 << 10];
+        let len = self.outbox.socket.try_read(&mut bytes)?;
+        self.buffer.extend_from_slice(&bytes[..len]);
+        Ok(len)
     }
 }

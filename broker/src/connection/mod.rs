@@ -1,24 +1,25 @@
 //! One client's connection, from its first byte to its close.
 
-mod conversation;
 mod inbox;
-mod outbox;
-mod socket;
+mod intake;
+mod requests;
 mod subscriptions;
 
-use std::{sync::Arc, time::Duration};
+use std::{future::poll_fn, io, sync::Arc, time::Duration};
 
-use ccmsg_protocol::{ErrorCode, frame, limits};
-use conversation::Conversation;
-use inbox::{Inbox, Received, Wire};
-pub(crate) use outbox::{Flush, Frame, Outbox};
-pub(crate) use socket::Socket;
+use ccmsg_protocol::{ErrorCode, InstanceId, frame, limits};
+use inbox::{Inbox, Received};
+use requests::Requests;
 use tokio::time::{Instant, sleep_until, timeout};
-use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, Control, OpCode};
+use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, Control};
 
 use crate::{
     access::{Caller, Greeted},
-    broker::Broker,
+    budget::memory::Held,
+    local::Instance,
+    outbound::{Flush, Frame, Outbox, Socket},
+    router::Router,
+    sessions::Sessions,
     state::Credential,
 };
 
@@ -29,6 +30,13 @@ const PINGS_UNANSWERED: u32 = 3;
 /// For last replies to be made, and again for them to be sent.
 const FAREWELL: Duration = Duration::from_secs(1);
 
+/// What every connection works with.
+pub(crate) struct Connections {
+    pub(crate) instance: Arc<Instance>,
+    pub(crate) sessions: Arc<Sessions>,
+    pub(crate) router: Router,
+}
+
 /// Why the broker ends a connection.
 enum Ending {
     PeerLeft,
@@ -36,43 +44,47 @@ enum Ending {
     Refused(ErrorCode, String, CloseCode),
 }
 
-/// `already_read` is what came in with a WebSocket's handshake, and `via` says where from.
-pub(crate) fn spawn(
-    broker: &Arc<Broker>,
-    socket: Socket,
-    already_read: Vec<u8>,
-    credential: Credential,
-    via: String,
-) {
-    let outbox = Arc::new(Outbox::new(socket));
-    let caller = Caller::new(credential.grant, via);
-    let (shared, revoked) = (broker.clone(), credential.revoked);
-    broker.connections.spawn(async move {
-        let talk = async {
-            let mut conversation = Conversation::new(&shared, &outbox, caller);
-            let mut inbox = Inbox::new(&outbox, already_read).await;
-            let ending = tokio::select! {
-                biased;
-                () = revoked.cancelled() => Ending::Refused(ErrorCode::Forbidden, "the token was revoked".into(), CloseCode::Policy),
-                () = shared.stopping.cancelled() => Ending::Stopping,
-                ending = listen(&mut inbox, &mut conversation, &outbox) => ending,
+impl Connections {
+    /// `already_read` is what came in with a WebSocket's handshake, and `via` says where from.
+    pub(crate) fn spawn(
+        self: &Arc<Self>,
+        socket: Socket,
+        already_read: Vec<u8>,
+        credential: Credential,
+        via: String,
+    ) {
+        let outbox = Arc::new(Outbox::new(socket));
+        let Credential { grant, revoked } = credential;
+        let mut requests = Requests::new(self, &outbox, Caller::new(grant, via));
+        let instance = self.instance.clone();
+        self.instance.connections.spawn(async move {
+            let talk = async {
+                let mut inbox = Inbox::new(&outbox, already_read);
+                let ending = tokio::select! {
+                    biased;
+                    () = revoked.cancelled() => Ending::Refused(ErrorCode::Forbidden, "the token was revoked".into(), CloseCode::Policy),
+                    () = instance.stopping.cancelled() => Ending::Stopping,
+                    ending = listen(&mut inbox, &mut requests, &outbox) => ending,
+                };
+                drop(inbox);
+                // Boxed, so that an idle connection does not carry the room for it.
+                Box::pin(close(&instance.id, requests, &outbox, ending)).await;
             };
-            // Boxed, so that an idle connection does not carry the room for it.
-            Box::pin(close(&shared, conversation, &outbox, ending)).await;
-        };
-        tokio::select! {
-            biased;
-            _ = outbox.flush() => {}
-            () = talk => {}
-        }
-    });
+            tokio::select! {
+                biased;
+                _ = outbox.flush() => {}
+                () = talk => {}
+            }
+        });
+    }
 }
 
-async fn listen(inbox: &mut Inbox, conversation: &mut Conversation, outbox: &Outbox) -> Ending {
+async fn listen(inbox: &mut Inbox, requests: &mut Requests, outbox: &Outbox) -> Ending {
     let hello_by = Instant::now() + limits::HELLO_WITHIN;
     let timer = sleep_until(Instant::now() + PING_SESSIONS_EVERY);
     tokio::pin!(timer);
-    let (mut unanswered, mut input_ended) = (0, false);
+    let mut silent_ticks = 0;
+    let mut input_ended = false;
     loop {
         let next = async {
             outbox.room_for_replies().await;
@@ -80,9 +92,9 @@ async fn listen(inbox: &mut Inbox, conversation: &mut Conversation, outbox: &Out
         };
         let received = tokio::select! {
             received = next, if !input_ended => received,
-            () = conversation.settled(), if input_ended => return Ending::PeerLeft,
+            () = requests.settled(), if input_ended => return Ending::PeerLeft,
             () = &mut timer => {
-                let wait = match conversation.greeted() {
+                let wait = match requests.greeted() {
                     None if Instant::now() >= hello_by => {
                         let msg = format!("no `hello` came within {} s", limits::HELLO_WITHIN.as_secs());
                         return Ending::Refused(ErrorCode::HelloRequired, msg, CloseCode::Policy);
@@ -91,31 +103,35 @@ async fn listen(inbox: &mut Inbox, conversation: &mut Conversation, outbox: &Out
                     Some(Greeted::User) => PING_EVERY,
                     Some(Greeted::Session(_)) => PING_SESSIONS_EVERY,
                 };
-                // A transcript's reader may be any distance behind, and so may its pongs.
-                let is_silent = unanswered >= PINGS_UNANSWERED && !conversation.follows_a_transcript();
-                if is_silent || (input_ended && !outbox.socket.has_reader()) {
+                // A feed's reader may be any distance behind, and so may its pongs.
+                let may_be_silent = requests.follows_a_feed() && !inbox.is_in_a_large_message();
+                if (silent_ticks >= PINGS_UNANSWERED && !may_be_silent) || (input_ended && !outbox.socket.has_reader()) {
                     return Ending::PeerLeft;
                 }
-                if outbox.socket.is_websocket() && conversation.greeted().is_some() {
-                    outbox.offer(&Frame::new(OpCode::Control(Control::Ping), &[]), Flush::Now);
-                    unanswered += 1;
-                } else if conversation.has_heartbeat() {
-                    unanswered += 1;
+                let is_pinged = outbox.socket.is_websocket() && requests.greeted().is_some();
+                if is_pinged {
+                    outbox.offer(&Frame::control(Control::Ping, &[]), Flush::Now);
+                }
+                if is_pinged || requests.has_heartbeat() || inbox.is_in_a_large_message() {
+                    silent_ticks += 1;
                 }
                 timer.as_mut().reset(Instant::now() + wait);
                 continue;
             }
         };
-        unanswered = 0;
+        silent_ticks = 0;
         match received {
-            Received::Message(lines) => Box::pin(conversation.receive(&lines)).await,
+            Received::Message(lines) => {
+                let _held = Held::new(lines.len());
+                Box::pin(requests.receive(&lines)).await;
+            }
             Received::SignOfLife => {}
-            Received::Oversize { can_go_on } => {
-                let msg = format!("the message is over the limit of {} MiB", limits::MESSAGE_BYTES >> 20);
-                if !can_go_on {
-                    return Ending::Refused(ErrorCode::BadRequest, msg, CloseCode::Size);
-                }
-                outbox.push(&Frame::text(&frame::failure(None, &ErrorCode::BadRequest.because(msg))));
+            Received::Oversize => {
+                let error = ErrorCode::BadRequest.because(inbox::over_the_limit());
+                outbox.push(&Frame::text(&frame::failure(None, &error)));
+            }
+            Received::Unusable(close_code, msg) => {
+                return Ending::Refused(ErrorCode::BadRequest, msg, close_code);
             }
             Received::EndOfInput if outbox.socket.has_reader() => input_ended = true,
             Received::EndOfInput | Received::Closed => return Ending::PeerLeft,
@@ -123,32 +139,46 @@ async fn listen(inbox: &mut Inbox, conversation: &mut Conversation, outbox: &Out
     }
 }
 
-async fn close(broker: &Broker, conversation: Conversation, outbox: &Arc<Outbox>, ending: Ending) {
-    let is_websocket = outbox.socket.is_websocket();
+async fn close(instance: &InstanceId, requests: Requests, outbox: &Outbox, ending: Ending) {
     let farewell = match ending {
         Ending::PeerLeft => None,
         Ending::Stopping => {
-            let _ = timeout(FAREWELL, conversation.answered()).await;
-            Some((frame::restarting(&broker.instance), CloseCode::Restart))
+            let _ = timeout(FAREWELL, requests.answered()).await;
+            Some((frame::restarting(instance), CloseCode::Restart))
         }
         Ending::Refused(code, msg, close_code) => {
             Some((frame::failure(None, &code.because(msg)), close_code))
         }
     };
-    drop(conversation);
-    let awaits_close = farewell.is_some() && is_websocket;
-    outbox.seal(farewell.into_iter().flat_map(|(line, code)| {
-        let close =
-            is_websocket.then(|| Frame::new(OpCode::Control(Control::Close), &u16::from(code).to_be_bytes()));
-        [Frame::text(&line)].into_iter().chain(close)
-    }));
+    drop(requests);
+    let sends_close = farewell.is_some() && outbox.socket.is_websocket();
+    let mut last_frames = Vec::new();
+    if let Some((line, close_code)) = farewell {
+        last_frames.push(Frame::text(&line));
+        if sends_close {
+            last_frames.push(Frame::control(Control::Close, &u16::from(close_code).to_be_bytes()));
+        }
+    }
+    outbox.seal(&last_frames);
     let _ = timeout(FAREWELL, async {
         outbox.emptied().await;
-        if awaits_close {
+        if sends_close {
             // Closing with input unread would reset the connection, and the farewell could be lost.
             outbox.socket.shut_down();
-            let _ = tokio::io::copy(&mut Wire(outbox.clone()), &mut tokio::io::sink()).await;
+            let _ = discard_input(&outbox.socket).await;
         }
     })
     .await;
+}
+
+async fn discard_input(socket: &Socket) -> io::Result<()> {
+    let mut buffer = vec![0; 16 << 10];
+    loop {
+        poll_fn(|context| socket.poll_read_ready(context)).await?;
+        match socket.try_read(&mut buffer) {
+            Ok(0) => return Ok(()),
+            Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
+            _ => {}
+        }
+    }
 }

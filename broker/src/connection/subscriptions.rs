@@ -7,8 +7,10 @@ use ccmsg_protocol::{ErrorCode, Topic, WireError, limits};
 use tokio::sync::oneshot;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-use super::{Frame, Outbox};
-use crate::topics::Stream;
+use crate::{
+    outbound::{Frame, Outbox},
+    router::Stream,
+};
 
 /// A request's reply, and the stream that it opened.
 pub(super) type Outcome = (Vec<u8>, Option<Stream>);

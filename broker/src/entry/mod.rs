@@ -15,33 +15,40 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpStream, UnixListener};
 
 use crate::{
-    broker::Broker,
-    connection::{self, Socket},
-    state::Credential,
+    connection::Connections,
+    outbound::Socket,
+    state::{Credential, Tokens},
 };
 
 const HEADER_BYTES: usize = 64 << 10;
 
 type Reply = Response<Full<Bytes>>;
 
-pub(crate) async fn accept_tcp(broker: &Arc<Broker>, listener: TcpListener) {
+/// What letting a client in over HTTP takes.
+pub(crate) struct Door {
+    pub(crate) connections: Arc<Connections>,
+    pub(crate) tokens: Arc<Tokens>,
+    pub(crate) allowed_origins: Vec<String>,
+}
+
+pub(crate) async fn accept_tcp(door: Arc<Door>, listener: TcpListener) {
     loop {
         match listener.accept().await {
-            Ok((stream, peer)) => drop(tokio::spawn(serve_http(broker.clone(), stream, peer))),
+            Ok((stream, peer)) => drop(tokio::spawn(serve_http(door.clone(), stream, peer))),
             Err(error) => back_off(&error).await,
         }
     }
 }
 
 /// Whoever can enter the state folder is the owner, and needs no token.
-pub(crate) async fn accept_unix(broker: &Arc<Broker>, listener: Option<UnixListener>) {
+pub(crate) async fn accept_unix(connections: Arc<Connections>, listener: Option<UnixListener>) {
     let Some(listener) = listener else { return };
     loop {
         match listener.accept().await {
             Ok((stream, _)) => {
                 let pid = stream.peer_cred().ok().and_then(|peer| peer.pid());
                 let via = pid.map_or("local process".to_owned(), |pid| format!("local process {pid}"));
-                connection::spawn(broker, Socket::Unix(stream), Vec::new(), Credential::default(), via);
+                connections.spawn(Socket::Unix(stream), Vec::new(), Credential::default(), via);
             }
             Err(error) => back_off(&error).await,
         }
@@ -54,21 +61,17 @@ async fn back_off(error: &io::Error) {
     tokio::time::sleep(Duration::from_millis(250)).await;
 }
 
-async fn serve_http(broker: Arc<Broker>, stream: TcpStream, peer: SocketAddr) {
+async fn serve_http(door: Arc<Door>, stream: TcpStream, peer: SocketAddr) {
     let _ = stream.set_nodelay(true);
-    let service = service_fn(|request| route(broker.clone(), request, peer));
+    let service = service_fn(|request| route(door.clone(), request, peer));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HELLO_WITHIN).max_buf_size(HEADER_BYTES);
     let _ = http.serve_connection(TokioIo::new(stream), service).with_upgrades().await;
 }
 
-async fn route(
-    broker: Arc<Broker>,
-    request: Request<Incoming>,
-    peer: SocketAddr,
-) -> Result<Reply, Infallible> {
+async fn route(door: Arc<Door>, request: Request<Incoming>, peer: SocketAddr) -> Result<Reply, Infallible> {
     Ok(if request.uri().path() == "/ws" {
-        upgrade::respond(&broker, request, peer)
+        upgrade::respond(&door, request, peer)
     } else {
         page::respond(request).await
     })

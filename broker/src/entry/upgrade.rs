@@ -1,55 +1,63 @@
 //! The WebSocket handshake: the Origin check, then the token.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::net::SocketAddr;
 
 use hyper::{
     HeaderMap, Request, StatusCode,
     body::Incoming,
-    header::{AUTHORIZATION, HOST, HeaderValue, ORIGIN, SEC_WEBSOCKET_PROTOCOL, WWW_AUTHENTICATE},
+    header::{
+        AUTHORIZATION, HOST, HeaderValue, ORIGIN, SEC_WEBSOCKET_PROTOCOL, SEC_WEBSOCKET_VERSION,
+        WWW_AUTHENTICATE,
+    },
 };
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
-use super::{Reply, refuse};
-use crate::{
-    broker::Broker,
-    connection::{self, Socket},
-};
+use super::{Door, Reply, refuse};
+use crate::outbound::Socket;
 
+/// Says what was refused. By it a page tells the broker's own word from a proxy's, or from an outage.
+const REFUSED: &str = "ccmsg-refused";
 const PROTOCOL: &str = "ccmsg.v1";
 const TOKEN_PROTOCOL: &str = "ccmsg.token.";
 
-pub(super) fn respond(broker: &Arc<Broker>, request: Request<Incoming>, peer: SocketAddr) -> Reply {
+pub(super) fn respond(door: &Door, request: Request<Incoming>, peer: SocketAddr) -> Reply {
     let headers = request.headers();
-    if !is_origin_allowed(headers, &broker.allowed_origins) {
-        return refuse(StatusCode::FORBIDDEN, "This Origin may not connect. Name it with --allow-origin.\n");
+    if !is_origin_allowed(headers, &door.allowed_origins) {
+        let mut reply =
+            refuse(StatusCode::FORBIDDEN, "This Origin may not connect. Name it with --allow-origin.\n");
+        reply.headers_mut().insert(REFUSED, HeaderValue::from_static("origin"));
+        return reply;
     }
     let offered = headers.get_all(SEC_WEBSOCKET_PROTOCOL).into_iter().filter_map(|list| list.to_str().ok());
     let offered: Vec<&str> = offered.flat_map(|list| list.split(',')).map(str::trim).collect();
     let token_protocol = offered.iter().copied().find(|name| name.starts_with(TOKEN_PROTOCOL));
     let mut tokens =
         bearer(headers).into_iter().chain(token_protocol.map(|name| &name[TOKEN_PROTOCOL.len()..]));
-    let Some(credential) = tokens.find_map(|token| broker.tokens.check(token)) else {
+    let Some(credential) = tokens.find_map(|token| door.tokens.check(token)) else {
         let mut reply = refuse(
             StatusCode::UNAUTHORIZED,
             "A valid token is required. The owner's is in the state folder.\n",
         );
         reply.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        reply.headers_mut().insert(REFUSED, HeaderValue::from_static("token"));
         return reply;
     };
     let Ok(mut reply) = create_response_with_body(&request, Default::default) else {
-        return refuse(StatusCode::BAD_REQUEST, "This address takes only a WebSocket upgrade.\n");
+        let mut reply = refuse(StatusCode::BAD_REQUEST, "This address takes only a WebSocket upgrade.\n");
+        reply.headers_mut().insert(SEC_WEBSOCKET_VERSION, HeaderValue::from_static("13"));
+        return reply;
     };
     let selected = offered.contains(&PROTOCOL).then_some(PROTOCOL).or(token_protocol);
     reply.headers_mut().extend(selected.and_then(|name| Some((SEC_WEBSOCKET_PROTOCOL, name.parse().ok()?))));
 
-    let broker = broker.clone();
+    let connections = door.connections.clone();
     tokio::spawn(async move {
         // Taking the bare socket back frees hyper's buffers, which matters over thousands of connections.
         let parts = hyper::upgrade::on(request).await.ok()?.downcast::<TokioIo<TcpStream>>().ok()?;
         let (socket, via) = (Socket::Tcp(parts.io.into_inner()), format!("WebSocket from {peer}"));
-        connection::spawn(&broker, socket, parts.read_buf.to_vec(), credential, via);
+        connections.spawn(socket, parts.read_buf.to_vec(), credential, via);
         Some(())
     });
     reply

@@ -3,6 +3,7 @@
 
 use std::{
     collections::HashMap,
+    io,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
@@ -10,20 +11,24 @@ use std::{
     time::Duration,
 };
 
-use ccmsg_protocol::{ErrorCode, InstanceId, Topic, WireError, frame::Inbound};
+use ccmsg_protocol::{ErrorCode, Inbound, InstanceId, Topic, WireError};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Mesh,
-    members::{BEAT_EVERY, LOST_AFTER},
-    message::{Message, Question},
-    routing,
+    host::Host,
+    members::{HEARTBEAT_EVERY, LOST_AFTER},
+    message::{self, Message, Question},
     seal::Run,
     unreachable,
 };
-use crate::{access::Caller, broker::Broker, ops, topics::Stream};
+use crate::{
+    access::Caller,
+    budget::{Share, memory},
+    streams::Opened,
+};
 
 /// Only for an answer that was lost while its sender stayed alive. A first search can take minutes.
 const ANSWER_WITHIN: Duration = Duration::from_secs(300);
@@ -37,12 +42,34 @@ pub(super) struct Calls {
     last_id: AtomicU64,
     asked: Mutex<HashMap<Key, oneshot::Sender<Answer>>>,
     serving: Mutex<HashMap<Key, CancellationToken>>,
+    /// Each caller on another machine has one share of this one's threads, as it has at home.
+    shares: ccmsg_watchers::shared::Shared<String, Share>,
+}
+
+/// Another broker's question.
+pub(super) struct Asked {
+    pub(super) key: Key,
+    pub(super) heard_clock_ms: u64,
+    pub(super) question: Question,
+    pub(super) body: Vec<u8>,
 }
 
 /// Withdraws a question that is dropped unanswered.
 struct Pending<'a>(&'a Mesh, Key);
 
 impl Mesh {
+    /// Runs a request on another instance, and returns the reply line. `from` is this one.
+    pub(crate) async fn forward(
+        &self,
+        from: &InstanceId,
+        to: &InstanceId,
+        caller: &Caller,
+        inbound: &Inbound,
+    ) -> Answer {
+        let caller = Caller { via: format!("{} on {}", caller.via, **from), ..caller.clone() };
+        self.ask(to, Question::Op(caller), inbound.frame.to_string().as_bytes()).await
+    }
+
     pub(super) async fn ask(&self, instance: &InstanceId, question: Question, body: &[u8]) -> Answer {
         let contact = self.members.lock().contact(instance).ok_or_else(|| unreachable(instance))?;
         let id = self.calls.last_id.fetch_add(1, Ordering::Relaxed);
@@ -54,10 +81,11 @@ impl Mesh {
                 .await;
             tokio::time::timeout(ANSWER_WITHIN, &mut answered).await.ok()?.ok()
         };
-        // The answer to a shutdown comes just before the goodbye.
-        let answer =
-            contact.tenure.run_until_cancelled(exchange).await.flatten().or_else(|| answered.try_recv().ok());
-        answer.unwrap_or_else(|| Err(cut_short(instance)))
+        match contact.reachable.run_until_cancelled(exchange).await.flatten() {
+            Some(answer) => answer,
+            // The answer to a shutdown comes just before the goodbye.
+            None => answered.try_recv().unwrap_or_else(|_| Err(cut_short(instance))),
+        }
     }
 }
 
@@ -68,11 +96,19 @@ fn cut_short(instance: &InstanceId) -> WireError {
 
 impl Calls {
     pub(super) fn settle(&self, key: Key, answer: Answer) {
-        self.asked.lock().remove(&key).map(|asker| asker.send(answer));
+        if let Some(asker) = self.asked.lock().remove(&key) {
+            let _ = asker.send(answer);
+        }
     }
 
     pub(super) fn abandon(&self, key: Key) {
-        self.serving.lock().remove(&key).inspect(|work| work.cancel());
+        if let Some(work) = self.serving.lock().remove(&key) {
+            work.cancel();
+        }
+    }
+
+    pub(super) fn with_share(&self, caller: Caller) -> Caller {
+        Caller { share: self.shares.get_or(caller.via.clone(), Arc::default), ..caller }
     }
 }
 
@@ -80,63 +116,75 @@ impl Drop for Pending<'_> {
     fn drop(&mut self) {
         let Self(mesh, (run, id)) = *self;
         if mesh.calls.asked.lock().remove(&(run, id)).is_some() {
-            mesh.try_send(run, &Message::NeverMind { id }, &[]);
+            mesh.try_send(run, &Message::Cancel { id }, &[]);
         }
     }
 }
 
-/// Answers in a task of its own, which ends early if the asker leaves or is lost.
+/// Answers in a task of its own, which ends early if the asker leaves or is lost. `own` is this instance.
 pub(super) fn serve(
-    broker: &Arc<Broker>,
-    tenure: &CancellationToken,
-    key: Key,
-    heard_clock_ms: u64,
-    question: Question,
-    body: Vec<u8>,
+    mesh: &Arc<Mesh>,
+    host: &Arc<dyn Host>,
+    own: &InstanceId,
+    asker_reachable: &CancellationToken,
+    asked: Asked,
 ) {
-    let (shared, wanted) = (broker.clone(), tenure.child_token());
-    let Some(mesh) = &broker.mesh else { return };
+    let Asked { key, heard_clock_ms, question, body } = asked;
+    let wanted = asker_reachable.child_token();
     mesh.calls.serving.lock().insert(key, wanted.clone());
     // Its asker has given up by now, and must not be surprised by it running.
-    let was_held_up =
-        Duration::from_millis(mesh.clock_ms().saturating_sub(heard_clock_ms)) > LOST_AFTER + BEAT_EVERY;
-    broker.remote_requests.spawn(async move {
-        let Some(mesh) = &shared.mesh else { return };
-        let work = async {
-            if was_held_up {
-                Err(unreachable(&shared.instance))
-            } else {
-                answer(&shared, question, &body).await
-            }
+    let age = Duration::from_millis(mesh.clock_ms().saturating_sub(heard_clock_ms));
+    let was_held_up = age > LOST_AFTER + HEARTBEAT_EVERY;
+
+    let tasks = mesh.serving.clone();
+    let mesh = mesh.clone();
+    let host = host.clone();
+    let own = own.clone();
+    tasks.spawn(async move {
+        let answer = if was_held_up {
+            Err(unreachable(&own))
+        } else {
+            // Answered even if it was stopped, since an asker that only seemed lost would wait on.
+            let answered = wanted.run_until_cancelled(answer(&mesh.calls, host, question, body)).await;
+            answered.unwrap_or_else(|| Err(cut_short(&own)))
         };
-        // Answered even if it was stopped, since an asker that only seemed lost would wait on.
-        let answer =
-            wanted.run_until_cancelled(work).await.unwrap_or_else(|| Err(cut_short(&shared.instance)));
-        let (error, body) = answer.map_or_else(|error| (Some(error), Vec::new()), |body| (None, body));
-        mesh.send(key.0, &Message::Answer { id: key.1, error }, &body).await;
+        let (asker, id) = key;
+        match answer {
+            Ok(body) => mesh.send(asker, &Message::Answer { id, error: None }, &body).await,
+            Err(error) => mesh.send(asker, &Message::Answer { id, error: Some(error) }, &[]).await,
+        }
         mesh.calls.serving.lock().remove(&key);
     });
 }
 
-async fn answer(broker: &Arc<Broker>, question: Question, body: &[u8]) -> Answer {
-    match question {
+async fn answer(calls: &Calls, host: Arc<dyn Host>, question: Question, body: Vec<u8>) -> Answer {
+    let answer = match question {
         Question::Op(caller) => {
-            let inbound = Inbound::parse(body).map_err(|refusal| refusal.error)?;
-            caller.admit(&inbound)?;
-            ops::answer_here(broker, &Arc::new(caller), inbound).await
+            let inbound = Inbound::parse(&body).map_err(|refusal| refusal.error)?;
+            drop(body);
+            let _held = memory::hold_request(&inbound)?;
+            let reply_size = inbound.op.reply;
+            let reply = host.answer_remote(calls.with_share(caller), inbound).await?;
+            memory::admit_reply(reply_size, reply)?
         }
-        Question::MayFollow(caller, topic) => open(broker, &caller, &topic).await.map(|_| Vec::new()),
-        Question::Has(subject) => {
-            Ok(serde_json::json!(routing::hold(broker, subject).await?).to_string().into())
+        Question::MayFollow(caller, topic) => {
+            host.open_remote(calls.with_share(caller), parse_topic(&topic)?).await?;
+            Vec::new()
         }
-    }
+        Question::Read { caller, topic, offset, max_bytes } => {
+            let Opened::Log(log) = host.open_remote(calls.with_share(caller), parse_topic(&topic)?).await?
+            else {
+                return Err(ErrorCode::TopicUnknown.because(format!("{topic} is no feed")));
+            };
+            let page = log.read(offset, max_bytes).await?;
+            message::encode(&page, &page.data)
+        }
+        Question::Has(subject) => serde_json::to_vec(&host.hold(subject).await?).map_err(io::Error::from)?,
+    };
+    Ok(answer)
 }
 
-/// Opens a topic of this broker for another's caller, who is checked against the table again.
-pub(super) async fn open(broker: &Arc<Broker>, caller: &Caller, name: &str) -> Result<Stream, WireError> {
-    let topic = Topic::parse(name).ok_or_else(|| {
-        ErrorCode::TopicUnknown.because(format!("{name} is unknown on {}", *broker.instance))
-    })?;
-    caller.admit_topic(&topic)?;
-    Stream::open_here(broker, caller, topic, (None, None)).await
+pub(super) fn parse_topic(name: &str) -> Result<Topic, WireError> {
+    Topic::parse(name)
+        .ok_or_else(|| ErrorCode::TopicUnknown.because(format!("the other machine does not know {name}")))
 }

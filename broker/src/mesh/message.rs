@@ -1,22 +1,23 @@
 //! What brokers say to one another: a line of JSON, then a body that is passed on untouched.
 
-use ccmsg_protocol::{InstanceId, Sid, WireError, WorkspaceName};
-use serde::{Deserialize, Serialize};
+use ccmsg_protocol::{InstanceId, WireError};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::access::Caller;
+use super::host::{Holdings, Subject};
+use crate::{access::Caller, streams::Page};
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Message {
     /// To all, every few seconds. It may be a replay, so it only ever prompts a greeting or keeps a member alive.
-    Beat {
-        card_version: u64,
+    Heartbeat {
+        info_version: u64,
         clock_ms: u64,
     },
     /// To all, at an orderly stop.
     Leave,
-    /// Asks for the receiver's card, and gives the sender's to one that may not know it.
-    Greet(Option<Card>),
-    Card(Card),
+    /// Asks for the receiver's info, and gives the sender's to one that may not know it.
+    Greet(Option<MemberInfo>),
+    Info(MemberInfo),
 
     /// `heard_clock_ms` is the receiver's own clock as last heard, by which it tells a request that was held up.
     Ask {
@@ -29,30 +30,31 @@ pub(super) enum Message {
         id: u64,
         error: Option<WireError>,
     },
-    NeverMind {
+    Cancel {
         id: u64,
     },
 
     /// All that the sender follows here. It is repeated, so that it also repairs any loss.
-    Following(Vec<Wish>),
-    /// The body is a whole value.
+    Following(Vec<Subscription>),
+    /// The body is a cell's value. An empty one leaves the value as it was.
     Value {
         mirror: u64,
         version: u64,
+        problem: Option<WireError>,
     },
-    /// The body is a page of a transcript. An empty one only says where the file ends.
+    /// The body is the page's data. With no page, the follower is to read for itself.
     Page {
         mirror: u64,
+        page: Option<Page>,
     },
 }
 
 /// Who a broker is and what it has.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Card {
+pub(super) struct MemberInfo {
     pub(super) instance: InstanceId,
     pub(super) host: String,
-    pub(super) running: Vec<Sid>,
-    pub(super) workspaces: Vec<WorkspaceName>,
+    pub(super) holdings: Holdings,
     /// Rises when it reconnects to NATS, since messages may have been lost meanwhile.
     pub(super) connections: u64,
     pub(super) version: u64,
@@ -65,30 +67,14 @@ pub(super) enum Question {
     Op(Caller),
     /// Whether the caller could subscribe to the topic.
     MayFollow(Caller, String),
-    /// The answer is a [`Hold`], or null.
+    /// The answer is a feed's page, and its data as the body.
+    Read { caller: Caller, topic: String, offset: u64, max_bytes: u64 },
+    /// The answer is a `Hold`, or null.
     Has(Subject),
 }
 
-/// What an op or a topic is about.
-#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) enum Subject {
-    Session(Sid),
-    Workspace(WorkspaceName),
-}
-
-/// How good a broker's claim to a subject is.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) enum Hold {
-    /// A session greeted there, or is listed there as ended.
-    Mentioned,
-    /// It has the session's transcript.
-    Stored,
-    /// It runs the session, or serves the workspace.
-    Active,
-}
-
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Wish {
+pub(super) struct Subscription {
     pub(super) mirror: u64,
     pub(super) topic: String,
     pub(super) caller: Caller,
@@ -96,18 +82,23 @@ pub(super) struct Wish {
     pub(super) have: u64,
 }
 
-impl Message {
-    pub(super) fn encode(&self, body: &[u8]) -> Vec<u8> {
-        let mut bytes = serde_json::to_vec(self).expect("messages have string keys");
-        bytes.push(b'\n');
-        bytes.extend_from_slice(body);
-        bytes
-    }
+/// A head as one line of JSON, and then a body.
+pub(super) fn encode(head: &impl Serialize, body: &[u8]) -> Vec<u8> {
+    let mut bytes = serde_json::to_vec(head).expect("messages have string keys");
+    bytes.push(b'\n');
+    bytes.extend_from_slice(body);
+    bytes
+}
 
-    pub(super) fn decode(mut bytes: Vec<u8>) -> Option<(Self, Vec<u8>)> {
-        let newline = bytes.iter().position(|byte| *byte == b'\n')?;
-        let message = serde_json::from_slice(&bytes[..newline]).ok()?;
-        bytes.drain(..=newline);
-        Some((message, bytes))
+pub(super) fn decode<Head: DeserializeOwned>(mut bytes: Vec<u8>) -> Option<(Head, Vec<u8>)> {
+    let newline = bytes.iter().position(|byte| *byte == b'\n')?;
+    let head = serde_json::from_slice(&bytes[..newline]).ok()?;
+    bytes.drain(..=newline);
+    Some((head, bytes))
+}
+
+impl MemberInfo {
+    pub(super) fn new(instance: InstanceId, host: String, holdings: Holdings) -> Self {
+        Self { instance, host, holdings, connections: 0, version: 0, clock_ms: 0 }
     }
 }

@@ -7,22 +7,23 @@ use std::{
 };
 
 use ccmsg_protocol::{
-    InstanceId, Sid, Topic, TranscriptReadArgs, TranscriptReadResult, WireError, frame, table::Route,
+    ErrorCode, InstanceId, Topic, WireError,
+    table::{Carrier, Route},
 };
 use ccmsg_watchers::shared::Shared;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 use tokio::sync::Notify;
 
 use super::{
     Mesh,
-    message::{Message, Question, Wish},
+    message::{self, Message, Question, Subscription},
+    unreachable,
 };
 use crate::{
     access::Caller,
-    broker::Broker,
-    topics::{Cell, Feed, Log},
+    streams::{Cell, Feed, Log, Page},
 };
 
 #[derive(Default)]
@@ -37,14 +38,14 @@ pub(super) struct Mirrors {
 struct State {
     last_id: u64,
     by_id: BTreeMap<u64, Mirror>,
-    /// The instances that have not heard our latest wishes.
+    /// The instances that have not heard the latest list of what is followed there.
     untold: BTreeSet<InstanceId>,
 }
 
 struct Mirror {
     instance: InstanceId,
-    wish: Wish,
-    is_per_instance: bool,
+    subscription: Subscription,
+    route: Route,
     target: Target,
 }
 
@@ -54,7 +55,7 @@ enum Target {
     Feed(Weak<Feed>),
 }
 
-/// Keeps a mirror wished for while it is held.
+/// Keeps a mirror on the list while it is held.
 struct Registration(Arc<Mirrors>, u64);
 
 impl Mesh {
@@ -65,106 +66,116 @@ impl Mesh {
         caller: &Caller,
         topic: &Topic,
     ) -> Result<(), WireError> {
-        self.ask(instance, Question::MayFollow(caller.clone(), topic.to_string()), &[]).await.map(drop)
+        self.ask(instance, Question::MayFollow(caller.clone(), topic.to_string()), &[]).await?;
+        Ok(())
     }
 
     pub(crate) fn cell(&self, instance: &InstanceId, caller: &Caller, topic: &Topic) -> Arc<Cell> {
         let make = || {
-            Arc::new_cyclic(|cell| {
+            let cell = Arc::new_cyclic(|cell| {
                 let registration = self.mirrors.register(instance, caller, topic, Target::Cell(cell.clone()));
                 Cell::mirrored(topic.clone(), instance.clone(), Box::new(registration))
-            })
+            });
+            if self.members.lock().contact(instance).is_none() {
+                cell.set(None, Some(unreachable(instance)));
+            }
+            cell
         };
-        match topic {
-            // This subscription is one agent's presence, so it cannot be shared.
-            Topic::LiveRequests(_) => make(),
-            _ => self.mirrors.cells.get_or((instance.clone(), topic.clone()), make),
+        if topic.carrier() == Carrier::Presence {
+            make()
+        } else {
+            self.mirrors.cells.get_or((instance.clone(), topic.clone()), make)
         }
     }
 
-    pub(crate) fn feed(
-        &self,
-        broker: &Arc<Broker>,
-        instance: &InstanceId,
-        caller: &Caller,
-        sid: &Sid,
-    ) -> Arc<Feed> {
-        let topic = Topic::Transcript(sid.clone());
+    pub(crate) fn feed(self: &Arc<Self>, instance: &InstanceId, caller: &Caller, topic: &Topic) -> Arc<Feed> {
         self.mirrors.feeds.get_or((instance.clone(), topic.clone()), || {
             Arc::new_cyclic(|feed| {
-                let _registration =
-                    self.mirrors.register(instance, caller, &topic, Target::Feed(feed.clone()));
                 let log = RemoteLog {
-                    broker: broker.clone(),
+                    _registration: self.mirrors.register(instance, caller, topic, Target::Feed(feed.clone())),
+                    mesh: self.clone(),
                     instance: instance.clone(),
                     caller: caller.clone(),
-                    sid: sid.clone(),
-                    _registration,
+                    topic: topic.to_string(),
                 };
-                Feed::new(sid.clone(), instance.clone(), Box::new(log))
+                Feed::new(topic.clone(), instance.clone(), Box::new(log))
             })
         })
     }
 
     /// Tells the instances whose list has changed, or with `renew` all that have one.
-    pub(super) fn tell_wishes(&self, renew: bool) {
+    pub(super) fn tell_subscriptions(&self, renew: bool) {
         let mut state = self.mirrors.state.lock();
-        let mut lists: BTreeMap<InstanceId, Vec<Wish>> =
-            std::mem::take(&mut state.untold).into_iter().map(|it| (it, Vec::new())).collect();
+        let untold = std::mem::take(&mut state.untold);
+        let mut lists: BTreeMap<InstanceId, Vec<Subscription>> =
+            untold.into_iter().map(|instance| (instance, Vec::new())).collect();
         for mirror in state.by_id.values() {
             if renew || lists.contains_key(&mirror.instance) {
-                lists.entry(mirror.instance.clone()).or_default().push(mirror.wish.clone());
+                lists.entry(mirror.instance.clone()).or_default().push(mirror.subscription.clone());
             }
         }
         drop(state);
-        for (instance, wishes) in lists {
+        for (instance, subscriptions) in lists {
             let contact = self.members.lock().contact(&instance);
             if let Some(contact) = contact {
-                self.try_send(contact.run, &Message::Following(wishes), &[]);
+                self.try_send(contact.run, &Message::Following(subscriptions), &[]);
             }
         }
     }
 }
 
 impl Mirrors {
-    pub(super) fn take_value(&self, id: u64, version: u64, body: Vec<u8>) {
-        let target = self.state.lock().by_id.get_mut(&id).map(|mirror| {
-            mirror.wish.have = version;
-            mirror.target.clone()
-        });
-        if let Some(Target::Cell(cell)) = target
-            && let (Some(cell), Some(data)) =
-                (cell.upgrade(), String::from_utf8(body).ok().and_then(|it| RawValue::from_string(it).ok()))
-        {
-            cell.set(data);
+    pub(super) fn take_value(&self, id: u64, version: u64, data: Vec<u8>, problem: Option<WireError>) {
+        let mut state = self.state.lock();
+        let Some(mirror) = state.by_id.get_mut(&id) else { return };
+        mirror.subscription.have = version;
+        let target = mirror.target.clone();
+        drop(state);
+        match target {
+            Target::Cell(cell) => {
+                if let Some(cell) = cell.upgrade() {
+                    cell.set((!data.is_empty()).then_some(data), problem);
+                }
+            }
+            Target::Feed(feed) => wake(&feed),
         }
     }
 
-    pub(super) fn take_page(&self, id: u64, body: &[u8]) {
+    pub(super) fn take_page(&self, id: u64, page: Option<Page>, data: Vec<u8>) {
         let target = self.state.lock().by_id.get(&id).map(|mirror| mirror.target.clone());
-        if let Some(Target::Feed(feed)) = target
-            && let (Some(feed), Ok(page)) = (feed.upgrade(), serde_json::from_slice(body))
-        {
-            feed.hint();
-            feed.publish(page);
+        let Some(Target::Feed(feed)) = target else { return };
+        let Some(feed) = feed.upgrade() else { return };
+        match page {
+            Some(page) => {
+                feed.hint();
+                feed.publish(&Page { data, ..page });
+            }
+            None => feed.wake_all(),
         }
     }
 
-    /// Asks afresh for everything of an instance that was lost or found. Nothing of a lost one stays live.
+    /// Asks afresh for everything of an instance that was lost or found. The subscribers of a lost
+    /// one are told so, and nothing of it stays live.
     pub(super) fn reset(&self, instance: &InstanceId, is_reachable: bool) {
         let mut state = self.state.lock();
-        let mut stale = Vec::new();
+        let mut affected = Vec::new();
         for mirror in state.by_id.values_mut().filter(|mirror| mirror.instance == *instance) {
-            mirror.wish.have = 0;
-            if let (Target::Cell(cell), false) = (&mirror.target, is_reachable) {
-                stale.push((cell.clone(), mirror.is_per_instance));
-            }
+            mirror.subscription.have = 0;
+            affected.push((mirror.target.clone(), mirror.route));
         }
         state.untold.insert(instance.clone());
         drop(state);
         self.changed.notify_one();
-        for (cell, is_per_instance) in stale {
-            cell.upgrade().inspect(|cell| cell.amend(|data| withdraw(data, is_per_instance)));
+        for (target, route) in affected {
+            match target {
+                Target::Feed(feed) => wake(&feed),
+                Target::Cell(cell) => {
+                    if let Some(cell) = cell.upgrade().filter(|_| !is_reachable) {
+                        let withdrawn = cell.value().and_then(|value| withdraw(&value.data, route));
+                        cell.set(withdrawn, Some(unreachable(instance)));
+                    }
+                }
+            }
         }
     }
 
@@ -177,57 +188,70 @@ impl Mirrors {
     ) -> Registration {
         let mut state = self.state.lock();
         state.last_id += 1;
-        let wish = Wish { mirror: state.last_id, topic: topic.to_string(), caller: caller.clone(), have: 0 };
-        let is_per_instance = topic.row().route == Route::Everywhere;
-        state.by_id.insert(wish.mirror, Mirror { instance: instance.clone(), wish, is_per_instance, target });
+        let id = state.last_id;
+        let subscription =
+            Subscription { mirror: id, topic: topic.to_string(), caller: caller.clone(), have: 0 };
+        state.by_id.insert(
+            id,
+            Mirror { instance: instance.clone(), subscription, route: topic.row().route, target },
+        );
         state.untold.insert(instance.clone());
         self.changed.notify_one();
-        Registration(self.clone(), state.last_id)
+        Registration(self.clone(), id)
     }
 }
 
-/// Empties a lost instance's lists of rows, and ends its agent's presence.
-fn withdraw(data: &mut Value, is_per_instance: bool) {
-    for (name, field) in data.as_object_mut().into_iter().flatten() {
-        match field {
-            Value::Array(rows) if is_per_instance => rows.clear(),
-            Value::Bool(attached) if name == "attached" => *attached = false,
-            _ => {}
-        }
+/// Its subscribers read for themselves, and so learn of a problem or of its end.
+fn wake(feed: &Weak<Feed>) {
+    if let Some(feed) = feed.upgrade() {
+        feed.wake_all();
     }
+}
+
+/// A lost instance's value with its lists of rows emptied and its agent's presence ended. `None` if it has neither.
+fn withdraw(data: &[u8], route: Route) -> Option<Vec<u8>> {
+    let mut value: Value = serde_json::from_slice(data).ok()?;
+    let mut changed = false;
+    for (name, field) in value.as_object_mut()? {
+        match field {
+            Value::Array(rows) if route == Route::EachInstance && !rows.is_empty() => rows.clear(),
+            Value::Bool(attached @ true) if name == "attached" => *attached = false,
+            _ => continue,
+        }
+        changed = true;
+    }
+    changed.then(|| value.to_string().into_bytes())
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
-        let mirror = state.by_id.remove(&self.1);
-        state.untold.extend(mirror.map(|mirror| mirror.instance));
+        if let Some(mirror) = state.by_id.remove(&self.1) {
+            state.untold.insert(mirror.instance);
+        }
         self.0.changed.notify_one();
     }
 }
 
 /// Whatever is not pushed, or gets lost, is read by offset like any other lag.
 struct RemoteLog {
-    broker: Arc<Broker>,
+    mesh: Arc<Mesh>,
     instance: InstanceId,
     caller: Caller,
-    sid: Sid,
+    topic: String,
     _registration: Registration,
 }
 
 impl Log for RemoteLog {
-    fn read(&self, offset: u64, max_bytes: u64) -> BoxFuture<'_, Result<TranscriptReadResult, WireError>> {
-        let args = TranscriptReadArgs {
-            after: Some(offset),
-            max_bytes: Some(max_bytes),
-            ..TranscriptReadArgs::last_line(self.sid.clone())
-        };
+    fn read(&self, offset: u64, max_bytes: u64) -> BoxFuture<'_, Result<Page, WireError>> {
+        let question =
+            Question::Read { caller: self.caller.clone(), topic: self.topic.clone(), offset, max_bytes };
         Box::pin(async move {
-            let mesh = self.broker.mesh.as_ref().ok_or_else(|| super::unreachable(&self.instance))?;
-            let reply = mesh
-                .ask(&self.instance, Question::Op(self.caller.clone()), &frame::request("mirror", &args))
-                .await?;
-            Ok(serde_json::from_slice(&reply).map_err(std::io::Error::from)?)
+            let answer = self.mesh.ask(&self.instance, question, &[]).await?;
+            let (page, data) = message::decode::<Page>(answer).ok_or_else(|| {
+                ErrorCode::InternalError.because("the other machine sent a page that makes no sense")
+            })?;
+            Ok(Page { data, ..page })
         })
     }
 }

@@ -1,75 +1,118 @@
-//! Several brokers as one. NATS carries the messages; this module says what they mean.
+//! Several brokers as one. A [transport](transport) carries the messages, this module says what they
+//! mean, and a [`Host`] answers for this machine.
 
 mod calls;
-mod gather;
-mod link;
+mod host;
+mod locate;
 mod members;
 mod message;
 mod mirror;
+mod nats;
 mod publisher;
 mod relay;
-mod routing;
 mod seal;
 mod switchboard;
+mod transport;
 
-use std::time::Instant;
+use std::sync::Arc;
 
-use async_nats::Event;
 use ccmsg_protocol::{ErrorCode, InstanceId, InstanceInfo, NetworkState, WireError};
-pub(crate) use gather::Gather;
-use link::Link;
-pub use link::MeshConfig;
+pub(crate) use host::{Hold, Holdings, Host, KnownMember, Subject};
 use members::Members;
 use message::Message;
+pub use nats::MeshConfig;
 use parking_lot::Mutex;
-use publisher::Outgoing;
+use publisher::{Outgoing, Publisher};
 pub use seal::MeshKey;
-use seal::Run;
-pub(crate) use switchboard::run;
-use tokio::sync::{Notify, mpsc, watch};
+use seal::{Run, Seal};
+pub(crate) use switchboard::Switchboard;
+use tokio::{
+    sync::{mpsc, watch},
+    time::Instant,
+};
+use tokio_util::task::TaskTracker;
+use transport::{Events, Transport};
+
+/// Messages that may wait to be sealed. Whoever finds it full waits, or leaves it to a later repeat.
+const QUEUED_MESSAGES: usize = 256;
 
 pub(crate) struct Mesh {
-    link: Link,
-    /// For the switchboard to take when it starts.
-    events: Mutex<Option<mpsc::UnboundedReceiver<Event>>>,
+    transport: Arc<dyn Transport>,
+    seal: Seal,
+    outgoing: mpsc::Sender<Outgoing>,
+    /// Only the newest is worth sending.
+    heartbeats: watch::Sender<Vec<u8>>,
     started: Instant,
+    problem: Mutex<Option<String>>,
     members: Mutex<Members>,
     members_changed: watch::Sender<()>,
-    card_changed: Notify,
     calls: calls::Calls,
-    found: routing::Found,
-    mirrors: std::sync::Arc<mirror::Mirrors>,
+    found: locate::Found,
+    mirrors: Arc<mirror::Mirrors>,
+    /// The other machines' questions that are being answered.
+    serving: TaskTracker,
+}
+
+/// A mesh that hears nothing until it has a [`Switchboard`].
+pub(crate) struct Joined {
+    pub(crate) mesh: Arc<Mesh>,
+    events: Events,
 }
 
 impl Mesh {
-    pub(crate) async fn join(config: MeshConfig) -> anyhow::Result<Self> {
-        let (link, events) = Link::open(config).await?;
-        let (members, members_changed, card_changed, calls, found, mirrors) = Default::default();
-        Ok(Self {
-            link,
-            events: Mutex::new(Some(events)),
-            started: Instant::now(),
-            members,
-            members_changed,
-            card_changed,
-            calls,
-            found,
-            mirrors,
-        })
+    pub(crate) async fn join(config: MeshConfig) -> anyhow::Result<Joined> {
+        let seal = Seal::new(&config.key)?;
+        let (transport, events) = nats::connect(config, &seal).await?;
+        Ok(Self::over(transport, events, seal))
     }
 
-    /// Says goodbye, so that the others need not wait to notice.
+    fn over(transport: Arc<dyn Transport>, events: Events, seal: Seal) -> Joined {
+        let (outgoing, queue) = mpsc::channel(QUEUED_MESSAGES);
+        let (heartbeats, newest_heartbeat) = watch::channel(Vec::new());
+        tokio::spawn(Publisher::new(&transport, &seal).run(queue, newest_heartbeat));
+        let mesh = Self {
+            transport,
+            seal,
+            outgoing,
+            heartbeats,
+            started: Instant::now(),
+            problem: Mutex::default(),
+            members: Mutex::default(),
+            members_changed: watch::Sender::default(),
+            calls: calls::Calls::default(),
+            found: locate::Found::default(),
+            mirrors: Arc::default(),
+            serving: TaskTracker::new(),
+        };
+        Joined { mesh: Arc::new(mesh), events }
+    }
+
+    /// Sends the answers that are under way and then a goodbye, so that the others need not wait to notice.
     pub(crate) async fn leave(&self) {
-        let _ = self.link.outgoing.send(Outgoing::Farewell(Message::Leave.encode(&[]))).await;
-        self.link.outgoing.closed().await;
+        self.serving.close();
+        self.serving.wait().await;
+        let _ = self.outgoing.send(Outgoing::Farewell(message::encode(&Message::Leave, &[]))).await;
+        self.outgoing.closed().await;
     }
 
     pub(crate) fn network(&self) -> NetworkState {
-        if self.link.is_connected() { NetworkState::Online } else { NetworkState::Offline }
+        if self.problem().is_none() { NetworkState::Online } else { NetworkState::Offline }
     }
 
+    /// Why other machines may be missing, those that were never met too.
+    pub(crate) fn problem(&self) -> Option<String> {
+        let known = self.problem.lock().clone();
+        known.or_else(|| (!self.transport.is_connected()).then(|| "NATS is not connected".to_owned()))
+    }
+
+    /// The other brokers, reachable or not.
     pub(crate) fn others(&self) -> Vec<InstanceInfo> {
-        self.members.lock().list().collect()
+        self.members.lock().list()
+    }
+
+    /// The reachable brokers that run a session, or serve a workspace.
+    pub(crate) fn active(&self, subject: &Subject) -> Vec<InstanceId> {
+        self.members.lock().active(subject)
     }
 
     /// Tells of each member that is found or lost.
@@ -77,18 +120,18 @@ impl Mesh {
         self.members_changed.subscribe()
     }
 
-    /// Has the others told at once if the connected sessions are no longer the same.
-    pub(crate) fn roster_changed(&self) {
-        self.card_changed.notify_one();
-    }
-
-    async fn send(&self, to: Run, message: &Message, body: &[u8]) {
-        let _ = self.link.outgoing.send(Outgoing::To(to, message.encode(body))).await;
+    async fn send(&self, to: Run, head: &Message, body: &[u8]) {
+        // Room comes first, so that senders who wait hold no second copy of the body.
+        if let Ok(room) = self.outgoing.reserve().await {
+            room.send(Outgoing::to(to, message::encode(head, body)));
+        }
     }
 
     /// For messages that are repeated anyway, from where there can be no waiting.
-    fn try_send(&self, to: Run, message: &Message, body: &[u8]) {
-        let _ = self.link.outgoing.try_send(Outgoing::To(to, message.encode(body)));
+    fn try_send(&self, to: Run, head: &Message, body: &[u8]) {
+        if let Ok(room) = self.outgoing.try_reserve() {
+            room.send(Outgoing::to(to, message::encode(head, body)));
+        }
     }
 
     fn clock_ms(&self) -> u64 {
@@ -96,6 +139,6 @@ impl Mesh {
     }
 }
 
-fn unreachable(instance: &InstanceId) -> WireError {
+pub(crate) fn unreachable(instance: &InstanceId) -> WireError {
     ErrorCode::InstanceUnreachable.because(format!("the instance {:.200} cannot be reached", **instance))
 }

@@ -1,44 +1,58 @@
 //! One task numbers and publishes everything, so that the numbers rise on the wire.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, atomic::AtomicU64};
 
-use async_nats::{Client, connection::State};
 use tokio::sync::{mpsc, watch};
 
-use super::seal::{Run, Seal};
+use super::{
+    seal::{Run, Seal},
+    transport::Transport,
+};
+use crate::budget::memory::Held;
 
-/// Few and small, since a beat waits behind those that NATS's client has already taken.
-pub(super) const QUEUED_PIECES: usize = 4;
+/// Small, since a heartbeat waits behind the pieces that the transport has already taken.
 const PIECE_BYTES: usize = 64 << 10;
 
 pub(super) enum Outgoing {
-    To(Run, Vec<u8>),
+    To {
+        run: Run,
+        message: Vec<u8>,
+        _held: Held,
+    },
     /// To all. The queue closes once it is on the wire.
     Farewell(Vec<u8>),
 }
 
 pub(super) struct Publisher {
-    client: Client,
+    transport: Arc<dyn Transport>,
     seal: Seal,
     counter: AtomicU64,
 }
 
+type Heartbeats = watch::Receiver<Vec<u8>>;
+
+impl Outgoing {
+    pub(super) fn to(run: Run, message: Vec<u8>) -> Self {
+        Self::To { run, _held: Held::new(message.len()), message }
+    }
+}
+
 impl Publisher {
-    pub(super) fn new(client: &Client, seal: &Seal) -> Self {
-        Self { client: client.clone(), seal: seal.clone(), counter: 0.into() }
+    pub(super) fn new(transport: &Arc<dyn Transport>, seal: &Seal) -> Self {
+        Self { transport: transport.clone(), seal: seal.clone(), counter: 0.into() }
     }
 
-    /// Beats pass the queue, or a broker on a slow uplink would seem lost.
-    pub(super) async fn run(self, mut queue: mpsc::Receiver<Outgoing>, mut beats: watch::Receiver<Vec<u8>>) {
+    /// Heartbeats pass the queue, or a broker on a slow uplink would seem lost.
+    pub(super) async fn run(self, mut queue: mpsc::Receiver<Outgoing>, mut heartbeats: Heartbeats) {
         loop {
             tokio::select! {
                 biased;
-                Ok(()) = beats.changed() => self.beat(&mut beats).await,
-                next = queue.recv() => match next {
-                    Some(Outgoing::To(run, message)) => self.send(run, &message, &mut beats).await,
+                Ok(()) = heartbeats.changed() => self.send_heartbeat(&mut heartbeats).await,
+                next = queue.recv() => match &next {
+                    Some(Outgoing::To { run, message, .. }) => self.send(*run, message, &mut heartbeats).await,
                     Some(Outgoing::Farewell(message)) => {
-                        self.broadcast(&message).await;
-                        return drop(self.client.flush().await);
+                        self.broadcast(message).await;
+                        return self.transport.flush().await;
                     }
                     None => return,
                 },
@@ -46,33 +60,33 @@ impl Publisher {
         }
     }
 
-    async fn send(&self, to: Run, message: &[u8], beats: &mut watch::Receiver<Vec<u8>>) {
+    async fn send(&self, to: Run, message: &[u8], heartbeats: &mut Heartbeats) {
         let subject = self.seal.subject(Some(to));
-        let bounce = format!("{}.{to:x}", self.seal.subject(Some(self.seal.run)));
+        let bounce_to = format!("{}.{to:x}", self.seal.subject(Some(self.seal.run)));
         for piece in self.pieces(&subject, message) {
-            let _ = self.client.publish_with_reply(subject.clone(), bounce.clone(), piece.into()).await;
-            if beats.has_changed().unwrap_or(false) {
-                self.beat(beats).await;
+            self.transport.publish(subject.clone(), Some(bounce_to.clone()), piece).await;
+            if heartbeats.has_changed().unwrap_or(false) {
+                self.send_heartbeat(heartbeats).await;
             }
         }
     }
 
-    async fn beat(&self, beats: &mut watch::Receiver<Vec<u8>>) {
-        let beat = beats.borrow_and_update().clone();
-        self.broadcast(&beat).await;
+    async fn send_heartbeat(&self, heartbeats: &mut Heartbeats) {
+        let heartbeat = heartbeats.borrow_and_update().clone();
+        self.broadcast(&heartbeat).await;
     }
 
     async fn broadcast(&self, message: &[u8]) {
         let subject = self.seal.subject(None);
         for piece in self.pieces(&subject, message) {
-            let _ = self.client.publish(subject.clone(), piece.into()).await;
+            self.transport.publish(subject.clone(), None, piece).await;
         }
     }
 
     /// Nothing is kept through an outage. Whatever matters is repeated or has failed by then.
     fn pieces(&self, subject: &str, message: &[u8]) -> impl Iterator<Item = Vec<u8>> {
-        let most = self.client.max_payload().min(PIECE_BYTES);
+        let most = self.transport.max_piece_bytes().min(PIECE_BYTES);
         let pieces = self.seal.pieces(subject, &self.counter, message, most).flatten();
-        pieces.take_while(|_| self.client.connection_state() == State::Connected)
+        pieces.take_while(|_| self.transport.is_connected())
     }
 }

@@ -74,8 +74,8 @@ pub(super) struct Opened {
 impl Seal {
     pub(super) fn new(key: &MeshKey) -> io::Result<Self> {
         Ok(Self {
-            cipher: XChaCha20Poly1305::new(&key.derive("ccmsg mesh 1 cipher").into()),
-            prefix: format!("ccmsg.{}", hex::encode(&key.derive("ccmsg mesh 1 subject")[..8])),
+            cipher: XChaCha20Poly1305::new(&key.derive("ccmsg mesh 2 cipher").into()),
+            prefix: format!("ccmsg.{}", hex::encode(&key.derive("ccmsg mesh 2 subject")[..8])),
             run: Run::from_le_bytes(random()?),
         })
     }

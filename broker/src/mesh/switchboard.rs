@@ -1,217 +1,272 @@
-//! The mesh's one loop: it hears every message, keeps the members, and beats.
+//! The mesh's one loop: it hears every message, keeps the members, and sends the heartbeats.
 
-use std::{sync::Arc, time::Instant};
+use std::{sync::Arc, time::Duration};
 
-use async_nats::{Event, StatusCode};
-use ccmsg_protocol::Topic;
-use futures_util::{FutureExt, StreamExt};
-use tokio::{
-    task::unconstrained,
-    time::{MissedTickBehavior, interval, sleep_until},
-};
+use ccmsg_protocol::{InstanceId, now_ms};
+use futures_util::StreamExt;
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
+use tokio_util::sync::CancellationToken;
 
 use super::{
-    Mesh, calls,
-    members::{BEAT_EVERY, DENY_BOUNCE_WITHIN},
-    message::{Card, Message},
+    Joined, Mesh, calls,
+    host::{Host, KnownMember},
+    members::{DENY_BOUNCE_WITHIN, HEARTBEAT_EVERY, LOST_AFTER},
+    message::{self, MemberInfo, Message},
     relay::Relays,
     seal::{Opened, Opener, Run},
+    transport::{Event, Events},
 };
-use crate::broker::Broker;
 
-struct Switchboard<'a> {
-    broker: &'a Arc<Broker>,
-    mesh: &'a Mesh,
-    card: Card,
+/// A message that takes longer than this to arrive shows that the downlink is slow.
+const SLOW_ARRIVAL: Duration = Duration::from_secs(1);
+
+pub(crate) struct Switchboard {
+    mesh: Arc<Mesh>,
+    host: Arc<dyn Host>,
+    events: Events,
+    /// This broker's own.
+    info: MemberInfo,
+    broadcast_subject: String,
+    direct: Opener,
+    broadcast: Opener,
+    /// When the first piece came of a message that is still arriving.
+    arriving_since: Option<Instant>,
     relays: Relays,
     /// The last thing that was logged, so that an outage is one line.
     complaint: String,
-    is_diagnosed: bool,
 }
 
-/// Runs for as long as the broker, and returns at once if it is in no mesh.
-pub(crate) async fn run(broker: &Arc<Broker>) {
-    let Some(mesh) = &broker.mesh else { return };
-    let (client, seal) = (&mesh.link.client, &mesh.link.seal);
-    let subscribed = tokio::try_join!(
-        client.subscribe(seal.subject(Some(seal.run))),
-        client.subscribe(seal.subject(None)),
-        client.subscribe(mesh.link.bounces()),
-    );
-    let (Ok((mut to_us, mut to_all, mut bounces)), Some(mut events)) =
-        (subscribed, mesh.events.lock().take())
-    else {
-        return tracing::error!("cannot listen to the mesh");
-    };
-    let (instance, host) = (broker.instance.clone(), broker.host.clone());
-    let card = Card {
-        instance,
-        host,
-        running: Vec::new(),
-        workspaces: Vec::new(),
-        connections: 0,
-        version: 0,
-        clock_ms: 0,
-    };
-    let mut board = Switchboard {
-        broker,
-        mesh,
-        card,
-        relays: Relays::default(),
-        complaint: String::new(),
-        is_diagnosed: false,
-    };
-    let (mut direct, mut broadcast) = (Opener::default(), Opener::default());
-    let mut beats = interval(BEAT_EVERY);
-    beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let expiry = sleep_until(Instant::now().into());
-    tokio::pin!(expiry);
-    loop {
-        tokio::select! {
-            Some(piece) = to_us.next() => {
-                board.take(&mut direct, &piece);
-                if mesh.members.lock().changed.is_empty() {
-                    continue;
-                }
-            }
-            Some(piece) = to_all.next() => {
-                // Each subject has its own queue, and a goodbye must not pass the answer to a shutdown.
-                while let Some(Some(piece)) = unconstrained(to_us.next()).now_or_never() {
-                    board.take(&mut direct, &piece);
-                }
-                board.take(&mut broadcast, &piece);
-            }
-            Some(bounce) = bounces.next() => board.doubt(&bounce),
-            Some(event) = events.recv() => board.notice(event),
-            () = mesh.card_changed.notified() => board.beat(false),
-            () = mesh.mirrors.changed.notified() => mesh.tell_wishes(false),
-            _ = beats.tick() => {
-                board.beat(true);
-                board.relays.expire(Instant::now());
-                mesh.tell_wishes(true);
-            }
-            () = &mut expiry => {}
-        }
-        expiry.as_mut().reset(board.settle().into());
-    }
-}
-
-impl Switchboard<'_> {
-    fn take(&mut self, opener: &mut Opener, piece: &async_nats::Message) {
-        if let Some(opened) = opener.take(&self.mesh.link.seal, &piece.subject, &piece.payload) {
-            self.hear(opened);
+impl Switchboard {
+    /// `known` are the members that an earlier run had met.
+    pub(crate) fn new(
+        joined: Joined,
+        host: Arc<dyn Host>,
+        instance: InstanceId,
+        host_name: String,
+        known: Vec<KnownMember>,
+    ) -> Self {
+        let Joined { mesh, events } = joined;
+        let others = known.into_iter().filter(|member| member.instance != instance).collect();
+        mesh.members.lock().recall(others, Instant::now(), now_ms());
+        Self {
+            info: MemberInfo::new(instance, host_name, host.holdings()),
+            broadcast_subject: mesh.seal.subject(None),
+            direct: Opener::default(),
+            broadcast: Opener::default(),
+            arriving_since: None,
+            relays: Relays::default(),
+            complaint: String::new(),
+            mesh,
+            host,
+            events,
         }
     }
 
-    fn hear(&mut self, Opened { sender, sequence, message }: Opened) {
-        let (mesh, now) = (self.mesh, Instant::now());
-        let Some((message, body)) = message.and_then(Message::decode) else {
-            // On a slow downlink its beats wait behind a long message, whose pieces show as well that it lives.
-            mesh.members.lock().heard(sender, sequence, now);
-            return;
-        };
-        if let Message::Card(card) | Message::Greet(Some(card)) = &message {
-            if card.instance == self.card.instance {
-                return self.complain(format!(
-                    "another broker is also named {}; give each its own --instance",
-                    *card.instance
-                ));
-            }
-            mesh.members.lock().admit(sender, sequence, card.clone(), now);
-        }
-        let tenure = mesh.members.lock().heard(sender, sequence, now);
-        match (message, tenure) {
-            (Message::Greet(_), _) => mesh.try_send(sender, &Message::Card(self.card()), &[]),
-            (Message::Beat { .. }, None) => mesh.try_send(sender, &Message::Greet(Some(self.card())), &[]),
-            (Message::Ask { id, .. }, None) => {
-                mesh.try_send(sender, &Message::Greet(Some(self.card())), &[]);
-                mesh.try_send(
-                    sender,
-                    &Message::Answer { id, error: Some(super::unreachable(&self.card.instance)) },
-                    &[],
-                );
-            }
-            (Message::Card(_), _) | (_, None) => {}
-            (Message::Beat { card_version, clock_ms }, _) => {
-                if !mesh.members.lock().beat(sender, card_version, clock_ms) {
-                    mesh.try_send(sender, &Message::Greet(None), &[]);
+    /// Runs for as long as the broker.
+    pub(crate) async fn run(mut self) {
+        let mesh = self.mesh.clone();
+        let mut holdings_changes = self.host.holdings_changes();
+        let mut ticks = interval(HEARTBEAT_EVERY);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let expiry = sleep_until(Instant::now());
+        tokio::pin!(expiry);
+        loop {
+            tokio::select! {
+                Some(event) = self.events.next() => self.notice(event),
+                Ok(()) = holdings_changes.changed() => {
+                    if self.update_info() {
+                        self.send_heartbeat();
+                    }
                 }
+                () = mesh.mirrors.changed.notified() => mesh.tell_subscriptions(false),
+                _ = ticks.tick() => {
+                    self.update_info();
+                    self.send_heartbeat();
+                    self.relays.expire(Instant::now());
+                    mesh.tell_subscriptions(true);
+                }
+                () = &mut expiry => {}
             }
-            (Message::Leave, _) => _ = mesh.members.lock().doubt(sender, now),
-            (Message::Ask { id, heard_clock_ms, question }, Some(tenure)) => {
-                calls::serve(self.broker, &tenure, (sender, id), heard_clock_ms, question, body);
+            // A timer that is early only fires once in vain, which is cheaper than moving it for each message.
+            let next_expiry = self.settle();
+            if expiry.is_elapsed() || next_expiry < expiry.deadline() {
+                expiry.as_mut().reset(next_expiry);
             }
-            (Message::Answer { id, error }, _) => {
-                mesh.calls.settle((sender, id), error.map_or(Ok(body), Err))
-            }
-            (Message::NeverMind { id }, _) => mesh.calls.abandon((sender, id)),
-            (Message::Following(wishes), _) => self.relays.reconcile(self.broker, sender, wishes, now),
-            (Message::Value { mirror, version }, _) => mesh.mirrors.take_value(mirror, version, body),
-            (Message::Page { mirror }, _) => mesh.mirrors.take_page(mirror, &body),
-        }
-    }
-
-    fn doubt(&self, bounce: &async_nats::Message) {
-        let run = bounce.subject.rsplit('.').next().and_then(|run| Run::from_str_radix(run, 16).ok());
-        if let Some(run) = run.filter(|_| bounce.status == Some(StatusCode::NO_RESPONDERS))
-            && self.mesh.members.lock().doubt(run, Instant::now() + DENY_BOUNCE_WITHIN)
-        {
-            self.mesh.try_send(run, &Message::Greet(None), &[]);
         }
     }
 
     fn notice(&mut self, event: Event) {
         match event {
+            Event::Piece { subject, payload } => {
+                let opener =
+                    if subject == self.broadcast_subject { &mut self.broadcast } else { &mut self.direct };
+                if let Some(opened) = opener.take(&self.mesh.seal, &subject, &payload) {
+                    self.take_piece(opened);
+                }
+            }
+            Event::Bounced { subject } => self.doubt_receiver_of(&subject),
             Event::Connected => {
-                self.card.connections += 1;
-                self.card.version += 1;
+                self.info.connections += 1;
+                self.info.version += 1;
                 self.complaint.clear();
-                self.is_diagnosed = false;
-                self.beat(true);
+                self.set_problem(None);
+                self.update_info();
+                self.send_heartbeat();
             }
             Event::Disconnected => {
-                self.mesh.members.lock().lose_all(Instant::now());
-                self.complain("the connection to NATS is lost; trying again".to_owned());
+                self.mesh.members.lock().set_all_deadlines(Instant::now());
+                self.set_problem(Some("the connection to NATS is lost; trying again".to_owned()));
             }
-            Event::ClientError(_) if std::mem::replace(&mut self.is_diagnosed, true) => {}
-            Event::ClientError(_) => self.mesh.link.diagnose(),
-            other => self.complain(format!("NATS: {other}")),
+            Event::Problem(problem) => self.set_problem(Some(problem)),
         }
     }
 
-    /// Beats if one is `due`, or if the card has changed.
-    fn beat(&mut self, due: bool) {
-        let running = self.broker.roster.view().processes.iter().map(|process| process.sid.clone()).collect();
-        let workspaces = self.broker.live.workspaces().into_iter().map(|workspace| workspace.name).collect();
-        let card = Card { running, workspaces, ..self.card.clone() };
-        let changed = card != self.card;
-        self.card = Card { version: card.version + u64::from(changed), ..card };
-        if due || changed {
-            let beat = Message::Beat { card_version: self.card.version, clock_ms: self.mesh.clock_ms() };
-            self.mesh.link.beats.send_replace(beat.encode(&[]));
+    fn take_piece(&mut self, Opened { sender, sequence, message }: Opened) {
+        let now = Instant::now();
+        if let Some(bytes) = message {
+            self.arriving_since = None;
+            if let Some((message, body)) = message::decode(bytes) {
+                self.take_message(sender, sequence, message, body);
+            }
+            return;
+        }
+        // On a slow downlink every member's heartbeats wait behind a long message, so silence proves nothing.
+        let is_slow = now - *self.arriving_since.get_or_insert(now) > SLOW_ARRIVAL;
+        let mut members = self.mesh.members.lock();
+        members.heard(sender, sequence, now);
+        if is_slow {
+            members.set_all_deadlines(now + LOST_AFTER);
         }
     }
 
-    fn card(&self) -> Card {
-        Card { clock_ms: self.mesh.clock_ms(), ..self.card.clone() }
+    fn take_message(&mut self, sender: Run, sequence: u64, message: Message, body: Vec<u8>) {
+        let now = Instant::now();
+        if let Message::Info(info) | Message::Greet(Some(info)) = &message {
+            if info.instance == self.info.instance {
+                let name = info.instance.as_str();
+                return self
+                    .complain(format!("another broker is also named {name}; give each its own --instance"));
+            }
+            self.mesh.members.lock().admit(sender, sequence, info.clone(), now);
+        }
+        let reachable = self.mesh.members.lock().heard(sender, sequence, now);
+        match reachable {
+            Some(reachable) => self.take_from_member(sender, &reachable, message, body),
+            None => self.take_from_stranger(sender, &message),
+        }
+    }
+
+    fn take_from_member(
+        &mut self,
+        sender: Run,
+        reachable: &CancellationToken,
+        message: Message,
+        body: Vec<u8>,
+    ) {
+        let mesh = &self.mesh;
+        match message {
+            Message::Info(_) => {}
+            Message::Greet(_) => mesh.try_send(sender, &Message::Info(self.current_info()), &[]),
+            Message::Heartbeat { info_version, clock_ms } => {
+                let is_info_current = mesh.members.lock().take_heartbeat(sender, info_version, clock_ms);
+                if !is_info_current {
+                    mesh.try_send(sender, &Message::Greet(None), &[]);
+                }
+            }
+            Message::Leave => {
+                mesh.members.lock().doubt(sender, Instant::now());
+            }
+            Message::Ask { id, heard_clock_ms, question } => {
+                let asked = calls::Asked { key: (sender, id), heard_clock_ms, question, body };
+                calls::serve(mesh, &self.host, &self.info.instance, reachable, asked);
+            }
+            Message::Answer { id, error } => mesh.calls.settle((sender, id), error.map_or(Ok(body), Err)),
+            Message::Cancel { id } => mesh.calls.abandon((sender, id)),
+            Message::Following(subscriptions) => {
+                self.relays.reconcile(mesh, &self.host, sender, subscriptions)
+            }
+            Message::Value { mirror, version, problem } => {
+                mesh.mirrors.take_value(mirror, version, body, problem)
+            }
+            Message::Page { mirror, page } => mesh.mirrors.take_page(mirror, page, body),
+        }
+    }
+
+    /// A stranger is greeted, and nothing is done for it until it has answered.
+    fn take_from_stranger(&self, sender: Run, message: &Message) {
+        let send = |message: Message| self.mesh.try_send(sender, &message, &[]);
+        match message {
+            Message::Greet(_) => send(Message::Info(self.current_info())),
+            Message::Heartbeat { .. } => send(Message::Greet(Some(self.current_info()))),
+            Message::Ask { id, .. } => {
+                send(Message::Greet(Some(self.current_info())));
+                send(Message::Answer { id: *id, error: Some(super::unreachable(&self.info.instance)) });
+            }
+            _ => {}
+        }
+    }
+
+    /// A bounce's subject ends in the run that did not listen.
+    fn doubt_receiver_of(&self, subject: &str) {
+        let Some(run) = subject.rsplit('.').next().and_then(|run| Run::from_str_radix(run, 16).ok()) else {
+            return;
+        };
+        let is_news = self.mesh.members.lock().doubt(run, Instant::now() + DENY_BOUNCE_WITHIN);
+        if is_news {
+            self.mesh.try_send(run, &Message::Greet(None), &[]);
+        }
+    }
+
+    /// Says whether the holdings had changed.
+    fn update_info(&mut self) -> bool {
+        let holdings = self.host.holdings();
+        let changed = holdings != self.info.holdings;
+        if changed {
+            self.info.holdings = holdings;
+            self.info.version += 1;
+        }
+        changed
+    }
+
+    fn send_heartbeat(&self) {
+        let heartbeat =
+            Message::Heartbeat { info_version: self.info.version, clock_ms: self.mesh.clock_ms() };
+        self.mesh.heartbeats.send_replace(message::encode(&heartbeat, &[]));
+    }
+
+    fn current_info(&self) -> MemberInfo {
+        MemberInfo { clock_ms: self.mesh.clock_ms(), ..self.info.clone() }
     }
 
     /// Acts on members lost and found, and returns when the next would be lost.
     fn settle(&self) -> Instant {
         let now = Instant::now();
         let mut members = self.mesh.members.lock();
-        let next = members.expire(now).unwrap_or(now + BEAT_EVERY);
-        let changed: Vec<_> = std::mem::take(&mut members.changed)
-            .into_iter()
-            .map(|it| (members.contact(&it).is_some(), it))
-            .collect();
+        let next_expiry = members.expire(now).unwrap_or(now + HEARTBEAT_EVERY);
+        let changed = std::mem::take(&mut members.changed);
         drop(members);
-        for (is_reachable, instance) in changed {
-            self.mesh.mirrors.reset(&instance, is_reachable);
-            self.mesh.members_changed.send_replace(());
-            self.broker.topics.poke(&Topic::Instances);
+        for instance in &changed {
+            let is_reachable = self.mesh.members.lock().contact(instance).is_some();
+            self.mesh.mirrors.reset(instance, is_reachable);
         }
-        next
+        if !changed.is_empty() {
+            self.mesh.members_changed.send_replace(());
+            self.tell_host();
+        }
+        next_expiry
+    }
+
+    fn set_problem(&mut self, problem: Option<String>) {
+        if let Some(problem) = &problem {
+            self.complain(problem.clone());
+        }
+        *self.mesh.problem.lock() = problem;
+        self.tell_host();
+    }
+
+    fn tell_host(&self) {
+        let members = self.mesh.members.lock().known(Instant::now(), now_ms());
+        self.host.mesh_changed(members);
     }
 
     fn complain(&mut self, complaint: String) {

@@ -1,81 +1,66 @@
-//! Ops that act on a session's process. Each leaves an audit line, whatever the outcome.
+//! Ops that act on a session's process.
 
-use ccmsg_control::{Target, kill::kill, rename};
+use ccmsg_control::{Target, kill::kill, rename, secrets::secret_names};
 use ccmsg_protocol::{
-    ErrorCode, Op, SessionEnvReadArgs, SessionEnvReadResult, SessionKillArgs, SessionKillResult,
+    ErrorCode, SessionEnvReadArgs, SessionEnvReadResult, SessionKillArgs, SessionKillResult,
     SessionRenameArgs, SessionRenameResult, Sid, WireError,
 };
 
 use super::Call;
+use crate::sessions::Sessions;
 
-pub(super) fn session_kill(call: &Call<'_>, args: SessionKillArgs) -> Result<SessionKillResult, WireError> {
+pub(crate) fn session_kill(
+    sessions: &Sessions,
+    call: &Call<'_>,
+    args: SessionKillArgs,
+) -> Result<SessionKillResult, WireError> {
     let force = args.force == Some(true);
-    call.audited(SessionKillArgs::NAME, &args.sid, || {
-        let targets = processes(call, &args.sid)?;
-        targets.iter().for_each(|target| call.broker.roster.note_signalled(&target.entry));
-        let terminated = kill(&targets, force)?;
-        // A killed process leaves its entry behind, so no file event would tell the roster.
-        let _ = call.broker.rescan();
-        let pids: Vec<u32> = targets.iter().map(Target::pid).collect();
-        let (signal, outcome) = (
-            if force { "SIGKILL" } else { "SIGTERM" },
-            if terminated { "terminated" } else { "still running" },
-        );
-        Ok((SessionKillResult { terminated }, format!("{signal} to {pids:?}: {outcome}")))
-    })
+    let targets = processes(sessions, &args.sid)?;
+    for target in &targets {
+        sessions.roster.note_signalled(&target.entry);
+    }
+    let terminated = kill(&targets, force)?;
+    // A killed process leaves its entry behind, so no file event would tell the roster.
+    let _ = sessions.rescan();
+    let pids: Vec<u32> = targets.iter().map(Target::pid).collect();
+    let signal = if force { "SIGKILL" } else { "SIGTERM" };
+    let outcome = if terminated { "terminated" } else { "still running" };
+    call.note(format!("{signal} to {pids:?}: {outcome}"));
+    Ok(SessionKillResult { terminated })
 }
 
-pub(super) fn session_rename(
+pub(crate) fn session_rename(
+    sessions: &Sessions,
     call: &Call<'_>,
     args: SessionRenameArgs,
 ) -> Result<SessionRenameResult, WireError> {
-    call.audited(SessionRenameArgs::NAME, &args.sid, || {
-        let title = rename::checked_title(&args.title)?.to_owned();
-        let target = processes(call, &args.sid)?.pop().ok_or_else(|| not_running(&args.sid))?;
-        let terminal_id = rename::rename(&target, &title)?;
-        let summary = format!("typed {title:?} into {terminal_id}");
-        Ok((SessionRenameResult { terminal_id, instance: call.broker.instance.clone(), title }, summary))
-    })
+    let title = rename::checked_title(&args.title)?.to_owned();
+    let target = newest_process(sessions, &args.sid)?;
+    let terminal_id = rename::rename(&target, &title)?;
+    call.note(format!("typed {title:?} into {terminal_id}"));
+    Ok(SessionRenameResult { terminal_id, instance: sessions.instance.clone(), title })
 }
 
-pub(super) fn session_env_read(
+pub(crate) fn session_env_read(
+    sessions: &Sessions,
     call: &Call<'_>,
     args: SessionEnvReadArgs,
 ) -> Result<SessionEnvReadResult, WireError> {
-    call.audited(SessionEnvReadArgs::NAME, &args.sid, || {
-        let target = processes(call, &args.sid)?.pop().ok_or_else(|| not_running(&args.sid))?;
-        let env = target.environment()?;
-        let summary = format!("read {} variables of {}", env.len(), target.pid());
-        Ok((
-            SessionEnvReadResult {
-                pid: target.pid().into(),
-                instance: call.broker.instance.clone(),
-                secret: ccmsg_control::secrets::secret_names(&env),
-                env,
-            },
-            summary,
-        ))
-    })
+    let target = newest_process(sessions, &args.sid)?;
+    let env = target.environment()?;
+    call.note(format!("read {} variables of {}", env.len(), target.pid()));
+    let secret = secret_names(&env);
+    Ok(SessionEnvReadResult { pid: target.pid().into(), instance: sessions.instance.clone(), secret, env })
 }
 
-impl Call<'_> {
-    /// `act` gives its result, and a summary of it that holds no secret.
-    pub(super) fn audited<T>(
-        &self,
-        op: &str,
-        sid: &Sid,
-        act: impl FnOnce() -> Result<(T, String), WireError>,
-    ) -> Result<T, WireError> {
-        let outcome = act();
-        self.broker.audit.record(self.caller, op, sid, outcome.as_ref().map(|(_, summary)| summary.clone()));
-        outcome.map(|(result, _)| result)
-    }
+fn newest_process(sessions: &Sessions, sid: &Sid) -> Result<Target, WireError> {
+    processes(sessions, sid)?.pop().ok_or_else(|| not_running(sid))
 }
 
 /// The session's processes this moment, oldest first; an error if there are none.
-fn processes(call: &Call<'_>, sid: &Sid) -> Result<Vec<Target>, WireError> {
+fn processes(sessions: &Sessions, sid: &Sid) -> Result<Vec<Target>, WireError> {
     let mut found = Vec::new();
-    for entry in call.broker.rescan()?.processes.iter().filter(|entry| entry.sid == *sid) {
+    for entry in sessions.rescan()?.processes.iter().filter(|entry| entry.sid == *sid) {
         found.extend(Target::open(entry)?);
     }
     if found.is_empty() { Err(not_running(sid)) } else { Ok(found) }

@@ -1,67 +1,78 @@
 //! Ops about sessions whether or not they still run.
 
-use std::time::Duration;
+use std::{path::Path, sync::Arc, time::Duration};
 
 use ccmsg_protocol::{
-    ErrorCode, Op, SessionDumpWriteArgs, SessionDumpWriteResult, SessionForkOriginArgs,
+    ErrorCode, SearchProgressData, SessionDumpWriteArgs, SessionDumpWriteResult, SessionForkOriginArgs,
     SessionForkOriginResult, SessionLastLiveRemoveArgs, SessionLastLiveRemoveResult, SessionSearchArgs,
     SessionSearchResult, Topic, WireError,
 };
-use ccmsg_watchers::{dump, fork};
+use ccmsg_watchers::{catalogue::Catalogue, digest::Cache, dump, fork, search::Search};
 
-use super::Call;
-use crate::broker::Broker;
+use super::{Call, Job};
+use crate::{
+    sessions::Sessions,
+    streams::{Cell, Cells, Round},
+};
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(200);
 
-pub(super) fn session_search(
-    call: &Call<'_>,
+/// Keeps `search_progress` current while it runs.
+pub(crate) async fn session_search(
+    search: Arc<Search>,
+    cells: Arc<Cells>,
+    job: Arc<Job>,
     args: SessionSearchArgs,
 ) -> Result<SessionSearchResult, WireError> {
-    let result = call.broker.search.run(&args, call.cancel);
-    call.broker.topics.poke(&Topic::SearchProgress);
-    result
-}
-
-/// Keeps `search_progress` current while a search runs.
-pub(super) async fn with_progress<T>(broker: &Broker, search: impl Future<Output = T>) -> T {
-    tokio::pin!(search);
+    let searching = job.step(move |call| search.run(&args, call.cancel));
+    tokio::pin!(searching);
     loop {
-        match tokio::time::timeout(PROGRESS_EVERY, &mut search).await {
-            Ok(result) => return result,
-            Err(_) => broker.topics.poke(&Topic::SearchProgress),
+        let finished = tokio::time::timeout(PROGRESS_EVERY, &mut searching).await;
+        cells.poke(&Topic::SearchProgress);
+        if let Ok(result) = finished {
+            return result;
         }
     }
 }
 
-pub(super) fn session_dump_write(
+pub(crate) fn search_progress_cell(cells: &Cells, search: &Arc<Search>) -> Arc<Cell> {
+    let search = search.clone();
+    cells.get(Topic::SearchProgress, PROGRESS_EVERY / 2, move |_: &Round<'_>| {
+        Ok(SearchProgressData { pending_bytes: search.pending_bytes() })
+    })
+}
+
+pub(crate) fn session_dump_write(
+    sessions: &Sessions,
+    folder: &Path,
     call: &Call<'_>,
     args: SessionDumpWriteArgs,
 ) -> Result<SessionDumpWriteResult, WireError> {
-    call.audited(SessionDumpWriteArgs::NAME, &args.sid, || {
-        let dump =
-            dump::write(&call.broker.catalogue, &call.broker.folder.join("dumps"), &args, call.cancel)?;
-        let (path, instance) = (dump.path.to_string_lossy().into_owned(), call.broker.instance.clone());
-        let summary = format!("wrote {path}");
-        Ok((SessionDumpWriteResult { path, instance, entries: dump.entries, bytes: dump.bytes }, summary))
+    let dump = dump::write(&sessions.catalogue, folder, &args, call.cancel)?;
+    let path = dump.path.to_string_lossy().into_owned();
+    call.note(format!("wrote {path}"));
+    Ok(SessionDumpWriteResult {
+        path,
+        instance: sessions.instance.clone(),
+        entries: dump.entries,
+        bytes: dump.bytes,
     })
 }
 
-pub(super) fn session_fork_origin(
+pub(crate) fn session_fork_origin(
+    catalogue: &Catalogue,
+    cache: &Cache,
     call: &Call<'_>,
     args: SessionForkOriginArgs,
 ) -> Result<SessionForkOriginResult, WireError> {
-    Ok(SessionForkOriginResult {
-        origin: fork::origin(&call.broker.catalogue, &call.broker.cache, &args.sid, call.cancel)?,
-    })
+    Ok(SessionForkOriginResult { origin: fork::origin(catalogue, cache, &args.sid, call.cancel)? })
 }
 
-pub(super) fn session_last_live_remove(
-    call: &Call<'_>,
+pub(crate) fn session_last_live_remove(
+    sessions: &Sessions,
     args: SessionLastLiveRemoveArgs,
 ) -> Result<SessionLastLiveRemoveResult, WireError> {
-    let removed = call
-        .broker
+    let removed = sessions
         .forget_ended(&args.sid)
         .map_err(|error| ErrorCode::InternalError.because(error.to_string()))?;
     Ok(SessionLastLiveRemoveResult { removed })

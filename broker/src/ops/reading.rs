@@ -10,9 +10,10 @@ use ccmsg_watchers::{
 };
 
 use super::Call;
+use crate::sessions::Sessions;
 
-pub(super) fn transcript_read(
-    call: &Call<'_>,
+pub(crate) fn transcript_read(
+    sessions: &Sessions,
     args: TranscriptReadArgs,
 ) -> Result<TranscriptReadResult, WireError> {
     let anchor = match (args.before, args.after) {
@@ -23,28 +24,37 @@ pub(super) fn transcript_read(
         (before, None) => Anchor::Before(before.unwrap_or(u64::MAX)),
     };
     let transcript = match AgentName::of(&args)? {
-        Some(agent) => call.broker.transcripts.agent(&args.sid, &agent)?,
-        None => call.broker.transcript(&args.sid, ErrorCode::NotFound)?,
+        Some(agent) => sessions.transcripts.agent(&args.sid, &agent)?,
+        None => sessions.transcript(&args.sid, ErrorCode::NotFound)?,
     };
     transcript.read(anchor, args.max_bytes.unwrap_or(limits::DEFAULT_PAGE_BYTES).min(limits::PAGE_BYTES))
 }
 
-pub(super) fn session_context_history(
+pub(crate) fn session_context_history(
+    sessions: &Sessions,
     call: &Call<'_>,
     args: SessionContextHistoryArgs,
 ) -> Result<SessionContextHistoryResult, WireError> {
-    let status = call.broker.status(&args.sid, ErrorCode::NotFound)?;
+    let status = sessions.status(&args.sid, ErrorCode::NotFound)?;
     let readings =
         status.current(true, call.cancel)?.fold().map(|fold| fold.context.history()).unwrap_or_default();
     Ok(SessionContextHistoryResult { readings })
 }
 
-pub(super) fn file_read(call: &Call<'_>, args: FileReadArgs) -> Result<FileReadResult, WireError> {
-    let status = call.broker.status(&args.sid, ErrorCode::NotFound)?;
+pub(crate) fn file_read(
+    sessions: &Sessions,
+    call: &Call<'_>,
+    args: FileReadArgs,
+) -> Result<FileReadResult, WireError> {
+    let status = sessions.status(&args.sid, ErrorCode::NotFound)?;
     files::read(&mut status.current(true, call.cancel)?, args, call.cancel)
 }
 
-pub(super) fn dir_list(call: &Call<'_>, args: DirListArgs) -> Result<DirListResult, WireError> {
-    let status = call.broker.status(&args.sid, ErrorCode::NotFound)?;
+pub(crate) fn dir_list(
+    sessions: &Sessions,
+    call: &Call<'_>,
+    args: DirListArgs,
+) -> Result<DirListResult, WireError> {
+    let status = sessions.status(&args.sid, ErrorCode::NotFound)?;
     files::list(&mut status.current(true, call.cancel)?, args, call.cancel)
 }

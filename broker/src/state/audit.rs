@@ -1,24 +1,39 @@
-//! One line of JSON for each kill, rename, environment read and dump.
+//! One line of JSON for each use of an op that the table has audited.
 
-use std::{fs::File, io::Write, os::unix::fs::OpenOptionsExt, path::PathBuf};
+use std::{
+    fs::File,
+    io::Write,
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use ccmsg_protocol::{Sid, WireError, now_ms};
+use ccmsg_protocol::{WireError, now_ms};
 use serde_json::json;
 
-use crate::access::Caller;
-
-pub(crate) struct Audit(PathBuf);
+#[derive(Clone)]
+pub(crate) struct Audit(Arc<Path>);
 
 impl Audit {
     pub(crate) fn new(path: PathBuf) -> Self {
-        Self(path)
+        Self(path.into())
     }
 
-    /// Blocks. `result` must hold no secret.
-    pub(crate) fn record(&self, caller: &Caller, op: &str, sid: &Sid, result: Result<String, &WireError>) {
-        let (ok, result) = (result.is_ok(), result.unwrap_or_else(WireError::to_string));
-        let line =
-            json!({"at": now_ms(), "op": op, "who": caller.via, "sid": sid, "ok": ok, "result": result});
+    /// `summary` says what was done, and must hold no secret.
+    pub(crate) fn record(
+        &self,
+        who: &str,
+        op: &str,
+        sid: Option<&str>,
+        summary: &str,
+        error: Option<&WireError>,
+    ) {
+        let result = match error {
+            None => summary.to_owned(),
+            Some(error) if summary.is_empty() => error.to_string(),
+            Some(error) => format!("{summary}; then {error}"),
+        };
+        let line = json!({"at": now_ms(), "op": op, "who": who, "sid": sid, "ok": error.is_none(), "result": result});
         // Opened each time, so that the file can be rotated under a running broker.
         let file = File::options().append(true).create(true).mode(0o600).open(&self.0);
         if let Err(error) = file.and_then(|mut file| file.write_all(format!("{line}\n").as_bytes())) {

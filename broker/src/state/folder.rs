@@ -106,7 +106,7 @@ fn owner_token(path: &Path) -> anyhow::Result<String> {
 }
 
 /// A line in a file beside `path` that only the owner can read, ready to be moved into place.
-fn private_file(path: &Path, line: &str) -> io::Result<tempfile::NamedTempFile> {
+pub(super) fn private_file(path: &Path, line: &str) -> io::Result<tempfile::NamedTempFile> {
     let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     writeln!(file, "{line}")?;
     Ok(file)

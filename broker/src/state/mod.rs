@@ -3,9 +3,11 @@
 mod audit;
 pub(crate) mod database;
 mod folder;
+mod json_file;
 pub(crate) mod last_live;
 mod tokens;
 
 pub(crate) use audit::Audit;
 pub(crate) use folder::Folder;
+pub(crate) use json_file::JsonFile;
 pub(crate) use tokens::{Credential, Tokens, new_secret};

@@ -49,7 +49,7 @@ pub(crate) fn last_line_end(source: &Source, range: Range<u64>) -> io::Result<Op
 }
 
 /// The whole lines next to the anchor that fit in `max_bytes`, or else the one that does not.
-/// `size` is the end of the file's last complete line.
+/// A forward page of 0 bytes is empty. `size` is the end of the file's last complete line.
 pub(super) fn page(
     source: &Source,
     size: u64,
@@ -58,6 +58,10 @@ pub(super) fn page(
 ) -> io::Result<(Range<u64>, Vec<String>)> {
     let range = match anchor {
         Anchor::After(offset) if offset >= size => size..size,
+        Anchor::After(offset) if max_bytes == 0 => {
+            let start = next_line_start(source, offset..size)?.unwrap_or(size);
+            start..start
+        }
         Anchor::After(offset) => {
             let start = next_line_start(source, offset..size)?.unwrap_or(size);
             let reach = start + max_bytes;

@@ -77,6 +77,16 @@ impl Transcript {
         self.state.lock().0.watched()
     }
 
+    /// Whether no more than `max_bytes` lie past `offset`, and past what was last read. It never waits
+    /// for another reader, and says no if it cannot tell.
+    pub fn ends_within(&self, offset: u64, max_bytes: u64) -> bool {
+        let Some(state) = self.state.try_lock() else { return false };
+        let (locator, Some(mark)) = &*state else { return false };
+        let file = locator.path().and_then(|path| path.metadata().ok());
+        let read_upto = offset.min(mark.end());
+        file.is_some_and(|file| (mark.end()..=read_upto + max_bytes).contains(&file.len()))
+    }
+
     /// A page whose lines, offsets and id all belong to one incarnation of the file.
     pub fn read(&self, anchor: Anchor, max_bytes: u64) -> Result<TranscriptReadResult, WireError> {
         const ATTEMPTS: usize = 16;

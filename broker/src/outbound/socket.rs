@@ -25,37 +25,37 @@ macro_rules! on_stream {
 }
 
 impl Socket {
-    pub(super) fn is_websocket(&self) -> bool {
+    pub(crate) fn is_websocket(&self) -> bool {
         matches!(self, Self::Tcp(_))
     }
 
-    pub(super) fn poll_read_ready(&self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+    pub(crate) fn poll_read_ready(&self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         on_stream!(self, stream => stream.poll_read_ready(context))
     }
 
-    pub(super) fn poll_write_ready(&self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+    pub(crate) fn poll_write_ready(&self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         on_stream!(self, stream => stream.poll_write_ready(context))
     }
 
-    pub(super) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+    pub(crate) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         on_stream!(self, stream => stream.try_read(buffer))
     }
 
-    pub(super) fn try_write(&self, bytes: &[u8]) -> io::Result<usize> {
+    pub(crate) fn try_write(&self, bytes: &[u8]) -> io::Result<usize> {
         on_stream!(self, stream => stream.try_write(bytes))
     }
 
-    pub(super) fn try_write_vectored(&self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+    pub(crate) fn try_write_vectored(&self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
         on_stream!(self, stream => stream.try_write_vectored(slices))
     }
 
     /// Tells a peer that only stopped sending from one that left.
-    pub(super) fn has_reader(&self) -> bool {
+    pub(crate) fn has_reader(&self) -> bool {
         rustix::io::write(self.descriptor(), &[]) != Err(rustix::io::Errno::PIPE)
     }
 
     /// Tells the peer that nothing more is coming.
-    pub(super) fn shut_down(&self) {
+    pub(crate) fn shut_down(&self) {
         let _ = rustix::net::shutdown(self.descriptor(), rustix::net::Shutdown::Write);
     }
 

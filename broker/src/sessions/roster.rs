@@ -17,11 +17,11 @@ use ccmsg_watchers::{
     work::Cancel,
 };
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
+use super::Sessions;
 use crate::{
-    broker::{Broker, blocking},
-    mesh::Mesh,
+    budget::{self, Upkeep},
     state::{database::Database, last_live},
 };
 
@@ -35,6 +35,7 @@ pub(crate) struct Roster {
     greetings: Mutex<HashMap<u64, (Sid, Greeting)>>,
     view: Mutex<Arc<View>>,
     hint: Arc<Notify>,
+    changed: watch::Sender<()>,
 }
 
 /// The roster at one moment.
@@ -62,8 +63,8 @@ pub(crate) struct Greeting {
 }
 
 /// Keeps a session that greeted on the roster for as long as it is held.
-pub(crate) struct Attendance {
-    broker: Arc<Broker>,
+pub(crate) struct GreetingGuard {
+    sessions: Arc<Sessions>,
     connection: u64,
 }
 
@@ -77,31 +78,32 @@ struct Scan {
     unsaved: Vec<Sid>,
 }
 
-/// Rescans whenever a registry or a greeting changes.
-pub(crate) async fn keep(broker: &Arc<Broker>) {
-    let hint = broker.roster.hint.clone();
-    let watch = broker.watcher.watch(move || hint.notify_one());
-    watch.set(broker.homes.paths().iter().map(|home| Registry::folder(home)).collect());
-    loop {
-        broker.roster.hint.notified().await;
-        if let Err(error) = blocking(broker, |broker, _| Ok(broker.rescan()?)).await {
-            tracing::warn!("cannot read the session registry: {error}");
+impl Sessions {
+    /// Rescans whenever a registry or a greeting changes. It runs for as long as the broker.
+    pub(crate) async fn keep(self: Arc<Self>) {
+        let hint = self.roster.hint.clone();
+        let watch = self.watcher.watch(move || hint.notify_one());
+        watch.set(self.catalogue.homes().paths().iter().map(|home| Registry::folder(home)).collect());
+        loop {
+            self.roster.hint.notified().await;
+            let sessions = self.clone();
+            if let Err(error) = budget::run_upkeep(Upkeep::Fixed, move |_| Ok(sessions.rescan()?)).await {
+                tracing::warn!("cannot read the session registry: {error}");
+            }
+            tokio::time::sleep(PACE).await;
         }
-        tokio::time::sleep(PACE).await;
     }
-}
 
-impl Broker {
     /// The roster as it is this moment. Blocks.
     pub(crate) fn rescan(&self) -> io::Result<Arc<View>> {
         let mut scan = self.roster.scan.lock();
         let greetings: Vec<(Sid, Greeting)> = self.roster.greetings.lock().values().cloned().collect();
         let view = Arc::new(scan.run(greetings, &self.roster.view())?);
         if std::mem::replace(&mut *self.roster.view.lock(), view.clone()) != view {
-            [Topic::Agents, Topic::Peers, Topic::Sessions, Topic::SessionErrors]
-                .iter()
-                .for_each(|it| self.topics.poke(it));
-            self.mesh.iter().for_each(Mesh::roster_changed);
+            for topic in [Topic::Agents, Topic::Peers, Topic::Sessions, Topic::SessionErrors] {
+                self.cells.poke(&topic);
+            }
+            self.roster.changed.send_replace(());
         }
         Ok(view)
     }
@@ -140,6 +142,7 @@ impl Roster {
             greetings: Mutex::default(),
             view: Mutex::default(),
             hint: Arc::default(),
+            changed: watch::Sender::default(),
         })
     }
 
@@ -148,28 +151,33 @@ impl Roster {
         self.scan.lock().registry.note_signalled(entry.clone());
     }
 
+    /// Tells of each change of the view.
+    pub(crate) fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
     /// The roster as last scanned.
     pub(crate) fn view(&self) -> Arc<View> {
         self.view.lock().clone()
     }
 }
 
-impl Attendance {
-    pub(crate) fn new(broker: &Arc<Broker>, connection: u64, sid: Sid, hello: HelloArgs) -> Self {
-        broker
+impl GreetingGuard {
+    pub(crate) fn new(sessions: &Arc<Sessions>, connection: u64, sid: Sid, hello: HelloArgs) -> Self {
+        sessions
             .roster
             .greetings
             .lock()
             .insert(connection, (sid, Greeting { hello: Arc::new(hello), at: now_ms() }));
-        broker.roster.hint.notify_one();
-        Self { broker: broker.clone(), connection }
+        sessions.roster.hint.notify_one();
+        Self { sessions: sessions.clone(), connection }
     }
 }
 
-impl Drop for Attendance {
+impl Drop for GreetingGuard {
     fn drop(&mut self) {
-        self.broker.roster.greetings.lock().remove(&self.connection);
-        self.broker.roster.hint.notify_one();
+        self.sessions.roster.greetings.lock().remove(&self.connection);
+        self.sessions.roster.hint.notify_one();
     }
 }
 

@@ -16,17 +16,17 @@ use ccmsg_watchers::{
     status::{Glance, Status},
 };
 
-use super::cell::Round;
-use crate::roster::View;
+use super::{Sessions, roster::View};
+use crate::streams::Round;
 
 /// Rows are sent after this much whole-file folding, and the todo counts that are missing follow.
 const FOLDING_PER_ROUND: Duration = Duration::from_millis(100);
 
-pub(super) fn agents(round: &Round<'_>) -> Result<AgentsData, WireError> {
-    let view = view(round)?;
+pub(super) fn agents(sessions: &Sessions, round: &Round<'_>) -> Result<AgentsData, WireError> {
+    let view = view(sessions, round)?;
     let agents = view.processes.iter().map(|process| AgentInfo {
         sid: process.sid.clone(),
-        instance: round.broker.instance.clone(),
+        instance: sessions.instance.clone(),
         pid: process.claim.pid.into(),
         cwd: process.cwd.clone(),
         kind: process.kind.clone(),
@@ -42,23 +42,25 @@ pub(super) fn agents(round: &Round<'_>) -> Result<AgentsData, WireError> {
     Ok(AgentsData { agents: agents.collect() })
 }
 
-pub(super) fn errors() -> impl FnMut(&Round<'_>) -> Result<SessionErrorsData, WireError> {
+pub(super) fn errors(
+    sessions: Arc<Sessions>,
+) -> impl FnMut(&Round<'_>) -> Result<SessionErrorsData, WireError> {
     let mut glances = Glances::default();
     move |round| {
-        glances.refresh(round)?;
+        glances.refresh(&sessions, round)?;
         let errors = glances.0.iter().filter_map(|(sid, session)| {
             let error = session.glance.fold().api_error.clone()?;
-            let (sid, instance) = (sid.clone(), round.broker.instance.clone());
+            let (sid, instance) = (sid.clone(), sessions.instance.clone());
             Some(SessionErrorEntry { sid, instance, text: error.text, occurred_at: error.occurred_at })
         });
         Ok(SessionErrorsData { errors: errors.collect() })
     }
 }
 
-pub(super) fn peers() -> impl FnMut(&Round<'_>) -> Result<PeersData, WireError> {
+pub(super) fn peers(sessions: Arc<Sessions>) -> impl FnMut(&Round<'_>) -> Result<PeersData, WireError> {
     let mut glances = Glances::default();
     move |round| {
-        let view = glances.refresh(round)?;
+        let view = glances.refresh(&sessions, round)?;
         let peers = view.connected.iter().map(|(sid, connected)| {
             let glance = &glances.0[sid].glance;
             let LastLiveSession {
@@ -72,7 +74,7 @@ pub(super) fn peers() -> impl FnMut(&Round<'_>) -> Result<PeersData, WireError> 
                 branch,
                 connected_at,
                 ..
-            } = connected.describe(sid, &round.broker.instance, Some(glance));
+            } = connected.describe(sid, &sessions.instance, Some(glance));
             let stated_version = connected.greeting.as_ref().and_then(|it| it.hello.client_version.clone());
             PeerInfo {
                 sid,
@@ -93,20 +95,22 @@ pub(super) fn peers() -> impl FnMut(&Round<'_>) -> Result<PeersData, WireError> 
     }
 }
 
-pub(super) fn summaries() -> impl FnMut(&Round<'_>) -> Result<SessionsData, WireError> {
+pub(super) fn summaries(
+    sessions: Arc<Sessions>,
+) -> impl FnMut(&Round<'_>) -> Result<SessionsData, WireError> {
     let mut glances = Glances::default();
     move |round| {
-        let view = glances.refresh(round)?;
-        glances.count_todos(round, &view);
-        let mut sessions: Vec<SessionSummary> = view.ended.iter().cloned().map(ended_summary).collect();
+        let view = glances.refresh(&sessions, round)?;
+        glances.count_todos(&sessions, round, &view);
+        let mut rows: Vec<SessionSummary> = view.ended.iter().cloned().map(ended_summary).collect();
         for (sid, connected) in &view.connected {
             let Followed { glance, todos, .. } = &glances.0[sid];
             let (fold, described) =
-                (glance.fold(), connected.describe(sid, &round.broker.instance, Some(glance)));
+                (glance.fold(), connected.describe(sid, &sessions.instance, Some(glance)));
             // Of two processes of one session, the one that waits is the one that needs a person.
             let waiting = view.processes.iter().find(|process| process.is_waiting() && process.sid == *sid);
             let running = connected.running.as_ref();
-            sessions.push(SessionSummary {
+            rows.push(SessionSummary {
                 state: match running.and_then(|running| running.status.as_deref()) {
                     _ if waiting.is_some() => SessionState::Waiting,
                     Some("busy") => SessionState::Busy,
@@ -124,8 +128,8 @@ pub(super) fn summaries() -> impl FnMut(&Round<'_>) -> Result<SessionsData, Wire
                 ..ended_summary(described)
             });
         }
-        sessions.sort_by_key(|it| (it.state, it.waiting_since, Reverse(it.last_activity_at)));
-        Ok(SessionsData { sessions, cannot_tell: Vec::new() })
+        rows.sort_by_key(|it| (it.state, it.waiting_since, Reverse(it.last_activity_at)));
+        Ok(SessionsData { sessions: rows, cannot_tell: Vec::new() })
     }
 }
 
@@ -162,8 +166,8 @@ fn ended_summary(session: LastLiveSession) -> SessionSummary {
     }
 }
 
-fn view(round: &Round<'_>) -> Result<Arc<View>, WireError> {
-    Ok(if round.for_newcomer { round.broker.rescan()? } else { round.broker.roster.view() })
+fn view(sessions: &Sessions, round: &Round<'_>) -> Result<Arc<View>, WireError> {
+    Ok(if round.for_newcomer { sessions.rescan()? } else { sessions.roster.view() })
 }
 
 /// The end of each connected session's transcript.
@@ -179,14 +183,14 @@ struct Followed {
 }
 
 impl Glances {
-    fn refresh(&mut self, round: &Round<'_>) -> Result<Arc<View>, WireError> {
-        let view = view(round)?;
+    fn refresh(&mut self, sessions: &Sessions, round: &Round<'_>) -> Result<Arc<View>, WireError> {
+        let view = view(sessions, round)?;
         self.0.retain(|sid, _| view.connected.contains_key(sid));
         for (sid, connected) in &view.connected {
             let session = self.0.entry(sid.clone()).or_insert_with(|| {
                 let guess = connected.running.as_ref().map(Running::likely_transcript);
                 Followed {
-                    glance: Glance::new(&round.broker.catalogue, sid, guess),
+                    glance: Glance::new(&sessions.catalogue, sid, guess),
                     todos: None,
                     todos_are_stale: true,
                     whole: None,
@@ -200,19 +204,18 @@ impl Glances {
         Ok(view)
     }
 
-    fn count_todos(&mut self, round: &Round<'_>, view: &View) {
+    fn count_todos(&mut self, sessions: &Sessions, round: &Round<'_>, view: &View) {
         let began = Instant::now();
         for (sid, session) in self.0.iter_mut().filter(|(_, session)| session.todos_are_stale) {
             if !session.glance.is_partial() {
                 session.todos = session.glance.fold().todos.progress();
             } else if began.elapsed() < FOLDING_PER_ROUND {
-                let whole = session
-                    .whole
-                    .get_or_insert_with(|| round.broker.statuses.get(sid, view.newest_process(sid)));
+                let whole =
+                    session.whole.get_or_insert_with(|| sessions.statuses.get(sid, view.newest_process(sid)));
                 let Ok(current) = whole.current(false, round.cancel) else { continue };
                 session.todos = current.fold().and_then(|fold| fold.todos.progress());
             } else {
-                round.broker.topics.poke(&Topic::Sessions);
+                sessions.cells.poke(&Topic::Sessions);
                 continue;
             }
             session.todos_are_stale = false;

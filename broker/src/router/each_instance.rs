@@ -5,26 +5,28 @@ use std::{collections::HashSet, sync::Arc};
 use ccmsg_protocol::Topic;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 
-use super::Cell;
-use crate::{access::Caller, broker::Broker, connection::Outbox};
+use crate::{access::Caller, mesh::Mesh, outbound::Outbox, streams::Cell};
 
-pub(crate) struct Everywhere {
-    pub(super) broker: Arc<Broker>,
-    pub(super) caller: Caller,
+pub(crate) struct EachInstance {
+    pub(super) mesh: Arc<Mesh>,
+    pub(super) caller: Arc<Caller>,
     pub(super) topic: Topic,
     pub(super) own: Arc<Cell>,
 }
 
-impl Everywhere {
+impl EachInstance {
     /// Streams this instance's cell, and that of each other as it is found.
     pub(super) async fn stream(self, outbox: &Outbox) {
-        let Some(mesh) = &self.broker.mesh else { return };
         let stream = async |cell: Arc<Cell>| cell.stream(outbox, None).await;
         let mut streams = FuturesUnordered::from_iter([stream(self.own)]);
-        let (mut changes, mut followed) = (mesh.changes(), HashSet::new());
+        let mut changes = self.mesh.changes();
+        let mut followed = HashSet::new();
         loop {
-            let found = mesh.others().into_iter().filter(|other| followed.insert(other.id.clone()));
-            streams.extend(found.map(|other| stream(mesh.cell(&other.id, &self.caller, &self.topic))));
+            for other in self.mesh.others() {
+                if followed.insert(other.id.clone()) {
+                    streams.push(stream(self.mesh.cell(&other.id, &self.caller, &self.topic)));
+                }
+            }
             tokio::select! {
                 _ = streams.next() => {}
                 _ = changes.changed() => {}

@@ -6,44 +6,48 @@ use std::sync::{
 };
 
 use ccmsg_protocol::{
-    ErrorCode, HelloArgs, LiveAttachArgs, Op, PROTOCOL_VERSION, Request, Role, Topic, TopicSubscribeArgs,
-    TopicSubscribeResult, TopicUnsubscribeResult, WireError,
-    frame::{self, Inbound},
-    limits,
-    table::Route,
+    ErrorCode, HelloArgs, Inbound, LiveAttachArgs, Op, PROTOCOL_VERSION, Request, Role, Topic,
+    TopicSubscribeArgs, TopicSubscribeResult, TopicUnsubscribeResult, WireError, frame, limits,
+    table::{Carrier, Lane, ReplySize, Route, UNSERVED_TOPICS},
 };
+use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Frame, Outbox, subscriptions::Subscriptions};
+use super::{Connections, subscriptions::Subscriptions};
 use crate::{
     access::{Caller, Greeted},
-    broker::Broker,
-    ops,
-    roster::Attendance,
-    topics::Stream,
+    budget::memory,
+    outbound::{Frame, Outbox},
+    sessions::GreetingGuard,
 };
 
-pub(super) struct Conversation {
-    broker: Arc<Broker>,
+/// The memory that one connection's unanswered requests may take. The largest request fits in it.
+const REQUEST_BYTES_IN_FLIGHT: usize = 4 * limits::MESSAGE_BYTES;
+
+pub(super) struct Requests {
+    shared: Arc<Connections>,
     outbox: Arc<Outbox>,
     caller: Arc<Caller>,
-    attendance: Option<Attendance>,
+    greeting: Option<GreetingGuard>,
     has_heartbeat: bool,
-    requests: TaskTracker,
+    in_flight: TaskTracker,
+    /// Made with the first request, so that a connection that only listens does without.
+    room_in_flight: Option<Arc<Semaphore>>,
     /// Stops the requests when the connection ends.
     ended: CancellationToken,
     subscriptions: Subscriptions,
 }
 
-impl Conversation {
-    pub(super) fn new(broker: &Arc<Broker>, outbox: &Arc<Outbox>, caller: Caller) -> Self {
+impl Requests {
+    pub(super) fn new(shared: &Arc<Connections>, outbox: &Arc<Outbox>, caller: Caller) -> Self {
         Self {
-            broker: broker.clone(),
+            shared: shared.clone(),
             outbox: outbox.clone(),
             caller: Arc::new(caller),
-            attendance: None,
+            greeting: None,
             has_heartbeat: false,
-            requests: TaskTracker::new(),
+            in_flight: TaskTracker::new(),
+            room_in_flight: None,
             ended: CancellationToken::new(),
             subscriptions: Subscriptions::default(),
         }
@@ -57,14 +61,14 @@ impl Conversation {
         self.has_heartbeat
     }
 
-    pub(super) fn follows_a_transcript(&self) -> bool {
-        self.subscriptions.topics().any(|topic| matches!(topic, Topic::Transcript(_)))
+    pub(super) fn follows_a_feed(&self) -> bool {
+        self.subscriptions.topics().any(|topic| topic.carrier() == Carrier::Feed)
     }
 
     /// Completes when no request is in flight.
     pub(super) async fn answered(&self) {
-        self.requests.close();
-        self.requests.wait().await;
+        self.in_flight.close();
+        self.in_flight.wait().await;
         self.subscriptions.answered().await;
     }
 
@@ -81,14 +85,19 @@ impl Conversation {
         for line in message.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty()) {
             self.outbox.room_for_replies().await;
             tokio::task::coop::consume_budget().await;
-            let (request_id, outcome) = match Inbound::parse(line) {
-                Ok(inbound) => (Some(inbound.request_id.clone()), self.handle(inbound).await),
-                Err(refusal) => (refusal.request_id, Err(refusal.error)),
+            let inbound = match Inbound::parse(line) {
+                Ok(inbound) => inbound,
+                Err(refusal) => {
+                    self.outbox
+                        .push(&Frame::text(&frame::failure(refusal.request_id.as_deref(), &refusal.error)));
+                    continue;
+                }
             };
-            if let Some(line) =
-                outcome.unwrap_or_else(|error| Some(frame::failure(request_id.as_deref(), &error)))
-            {
-                self.outbox.push(&Frame::text(&line));
+            let request_id = inbound.request_id.clone();
+            match self.handle(inbound).await {
+                Ok(Some(reply)) => self.outbox.push(&Frame::text(&reply)),
+                Ok(None) => {}
+                Err(error) => self.outbox.push(&Frame::text(&frame::failure(Some(&request_id), &error))),
             }
         }
     }
@@ -96,7 +105,7 @@ impl Conversation {
     /// The reply, unless a task will send it later.
     async fn handle(&mut self, inbound: Inbound) -> Result<Option<Vec<u8>>, WireError> {
         // Before validation, since another generation's `hello` may have another shape.
-        if inbound.row.name == "hello"
+        if inbound.name() == HelloArgs::NAME
             && inbound.frame["protocol_version"].as_u64().is_some_and(|it| it != PROTOCOL_VERSION)
         {
             return Err(
@@ -104,44 +113,75 @@ impl Conversation {
             );
         }
         self.caller.admit(&inbound)?;
-        if ops::is_immediate(&inbound) {
-            return ops::answer(&self.broker, &self.caller, inbound).await.map(Some);
+        if inbound.op.row.route == Route::Connection {
+            return self.handle_own(inbound).await;
         }
-        if inbound.row.name == LiveAttachArgs::NAME {
+        if inbound.op.lane == Lane::Inline && inbound.text("to_instance").is_none() {
+            return self.shared.router.answer(&self.caller, inbound).await.map(Some);
+        }
+        if inbound.name() == LiveAttachArgs::NAME {
             return self.attach(inbound).await.map(Some);
         }
-        if inbound.row.route != Route::Connection {
-            return self.start(inbound).map(|()| None);
-        }
-        let (id, to_instance) = (inbound.request_id.clone(), inbound.text("to_instance").map(str::to_owned));
+        self.start(inbound)?;
+        Ok(None)
+    }
+
+    /// An op that concerns the connection itself.
+    async fn handle_own(&mut self, inbound: Inbound) -> Result<Option<Vec<u8>>, WireError> {
+        let request_id = inbound.request_id.clone();
+        let to_instance = inbound.text("to_instance").map(str::to_owned);
+        let held = memory::hold_request(&inbound)?;
         match inbound.into_request()? {
             Request::Hello(args) => {
-                self.hello(args).map(|()| Some(frame::reply(&id, &ops::instance::introduce(&self.broker))))
+                self.hello(args)?;
+                Ok(Some(frame::reply(&request_id, &self.shared.instance.introduce())))
             }
-            Request::TopicSubscribe(args) => self.subscribe(id, to_instance, args).await.map(|()| None),
-            Request::TopicUnsubscribe(args) => self.unsubscribe(&id, args.topic).await,
+            Request::TopicSubscribe(args) => {
+                self.subscribe(request_id, to_instance, args, held).await?;
+                Ok(None)
+            }
+            Request::TopicUnsubscribe(args) => self.unsubscribe(&request_id, args.topic).await,
             _ => Err(ErrorCode::InternalError.because("the op has no handler")),
         }
     }
 
+    /// Answers in a task of its own.
     fn start(&mut self, inbound: Inbound) -> Result<(), WireError> {
-        if self.requests.len() >= limits::REQUESTS_IN_FLIGHT {
+        if self.in_flight.len() >= limits::REQUESTS_IN_FLIGHT {
             let msg =
                 format!("{} requests are already in flight on this connection", limits::REQUESTS_IN_FLIGHT);
             return Err(ErrorCode::RateLimited.because(msg));
         }
-        let (broker, caller, outbox) = (self.broker.clone(), self.caller.clone(), self.outbox.clone());
-        self.requests.spawn(self.ended.clone().run_until_cancelled_owned(async move {
+        let held = memory::hold_request(&inbound)?;
+        let room =
+            self.room_in_flight.get_or_insert_with(|| Arc::new(Semaphore::new(REQUEST_BYTES_IN_FLIGHT)));
+        let Ok(room) = room.clone().try_acquire_many_owned(held.bytes().min(REQUEST_BYTES_IN_FLIGHT) as u32)
+        else {
+            let msg = format!(
+                "{} MiB of requests are already in flight on this connection",
+                REQUEST_BYTES_IN_FLIGHT >> 20
+            );
+            return Err(ErrorCode::RateLimited.because(msg));
+        };
+        let shared = self.shared.clone();
+        let caller = self.caller.clone();
+        let outbox = self.outbox.clone();
+        self.in_flight.spawn(self.ended.clone().run_until_cancelled_owned(async move {
+            let _budget = (held, room);
+            let request_id = inbound.request_id.clone();
+            let size = inbound.op.reply;
             // Large replies are made a few at a time, and only as fast as they are read.
-            let turn = if ops::is_bulky(&inbound) { Some(outbox.turn().await) } else { None };
-            let id = inbound.request_id.clone();
-            let line = ops::answer(&broker, &caller, inbound)
+            let _turn = match size {
+                ReplySize::Large => Some(outbox.turn_for(inbound.op.lane).await),
+                ReplySize::Small => None,
+            };
+            let reply = shared
+                .router
+                .answer(&caller, inbound)
                 .await
-                .unwrap_or_else(|error| frame::failure(Some(&id), &error));
-            if turn.is_none() {
-                outbox.room_for_replies().await;
-            }
-            outbox.push(&Frame::text(&line));
+                .and_then(|reply| memory::admit_reply(size, reply));
+            outbox
+                .push(&Frame::text(&reply.unwrap_or_else(|error| frame::failure(Some(&request_id), &error))));
         }));
         Ok(())
     }
@@ -176,7 +216,7 @@ impl Conversation {
         // An agent token's word on a session counts for nothing.
         if let (Greeted::Session(sid), None) = (&greeted, grant) {
             let connection = CONNECTIONS.fetch_add(1, Ordering::Relaxed);
-            self.attendance = Some(Attendance::new(&self.broker, connection, sid.clone(), args));
+            self.greeting = Some(GreetingGuard::new(&self.shared.sessions, connection, sid.clone(), args));
         }
         Arc::make_mut(&mut self.caller).greeted = Some(greeted);
         Ok(())
@@ -185,7 +225,7 @@ impl Conversation {
     /// Awaited in line, so that it takes effect before the requests after it, as `hello` does.
     async fn attach(&mut self, inbound: Inbound) -> Result<Vec<u8>, WireError> {
         let workspace = inbound.text("workspace").map(str::to_owned);
-        let reply = ops::answer(&self.broker, &self.caller, inbound).await?;
+        let reply = self.shared.router.answer(&self.caller, inbound).await?;
         let earlier = std::mem::replace(&mut Arc::make_mut(&mut self.caller).attached, workspace.clone());
         if let Some(left) = earlier.filter(|it| Some(it) != workspace.as_ref()).and_then(|it| it.parse().ok())
         {
@@ -199,14 +239,17 @@ impl Conversation {
         request_id: String,
         to_instance: Option<String>,
         args: TopicSubscribeArgs,
+        held: memory::Held,
     ) -> Result<(), WireError> {
         let topic = parse_topic(&args.topic)?;
         self.caller.admit_topic(&topic)?;
         self.subscriptions.make_room(&topic).await?;
-        let (broker, caller, key) = (self.broker.clone(), self.caller.clone(), topic.clone());
+        let shared = self.shared.clone();
+        let caller = self.caller.clone();
+        let key = topic.clone();
         let open = async move {
-            let resume = (args.from, args.file_id.as_deref());
-            match Stream::open(&broker, &caller, topic, to_instance.as_deref(), resume).await {
+            let _held = held;
+            match shared.router.open(&caller, topic, to_instance.as_deref(), &args).await {
                 Ok(stream) => {
                     (frame::reply(&request_id, &TopicSubscribeResult { topic: args.topic }), Some(stream))
                 }
@@ -228,13 +271,17 @@ impl Conversation {
     }
 }
 
-impl Drop for Conversation {
+impl Drop for Requests {
     fn drop(&mut self) {
         self.ended.cancel();
     }
 }
 
 fn parse_topic(name: &str) -> Result<Topic, WireError> {
+    if UNSERVED_TOPICS.contains(&name) {
+        return Err(ErrorCode::CapabilityUnavailable
+            .because(format!("`{name}` needs a capability that this broker lacks")));
+    }
     Topic::parse(name)
         .ok_or_else(|| ErrorCode::TopicUnknown.because(format!("`topic` names no topic: {name:.100}")))
 }

@@ -1,0 +1,7 @@
+//! What one caller may take of the broker's threads and memory. Both belong to the whole process,
+//! so the pools are statics.
+
+pub(crate) mod memory;
+mod threads;
+
+pub(crate) use threads::{Share, Upkeep, run_for, run_upkeep};

@@ -1,0 +1,103 @@
+//! Gives each op to its handler, with the parts that it needs.
+
+use std::sync::Arc;
+
+use ccmsg_protocol::{ErrorCode, Inbound, Request, TokenListResult, TokenRevokeResult, WireError};
+
+use super::Local;
+use crate::{
+    access::Caller,
+    ops::{Job, Reply, control, history, reading},
+};
+
+impl Local {
+    /// The reply line to a request that was admitted.
+    pub(crate) async fn answer(
+        self: &Arc<Self>,
+        caller: &Arc<Caller>,
+        inbound: Inbound,
+    ) -> Result<Vec<u8>, WireError> {
+        let job = Job::new(caller, &inbound, &self.audit);
+        match inbound.into_request() {
+            Ok(request) => dispatch(self.clone(), job, request).await,
+            Err(error) => job.refuse(error).await,
+        }
+    }
+}
+
+#[rustfmt::skip]
+fn dispatch(local: Arc<Local>, job: Arc<Job>, request: Request) -> Reply {
+    match request {
+        Request::Hello(_) | Request::TopicSubscribe(_) | Request::TopicUnsubscribe(_) =>
+            job.refuse(ErrorCode::BadRequest.because("this op belongs to a connection")),
+        Request::InstancePing(_) =>
+            job.blocking(move |call| Ok(local.instance.ping(&local.sessions, call.caller))),
+        Request::InstanceShutdown(_) =>
+            job.blocking(move |_| Ok(local.instance.shut_down())),
+
+        Request::TranscriptRead(args) =>
+            job.blocking(move |_| reading::transcript_read(&local.sessions, args)),
+        Request::SessionContextHistory(args) =>
+            job.blocking(move |call| reading::session_context_history(&local.sessions, call, args)),
+        Request::FileRead(args) =>
+            job.blocking(move |call| reading::file_read(&local.sessions, call, args)),
+        Request::DirList(args) =>
+            job.blocking(move |call| reading::dir_list(&local.sessions, call, args)),
+
+        Request::SessionKill(args) =>
+            job.blocking(move |call| control::session_kill(&local.sessions, call, args)),
+        Request::SessionRename(args) =>
+            job.blocking(move |call| control::session_rename(&local.sessions, call, args)),
+        Request::SessionEnvRead(args) =>
+            job.blocking(move |call| control::session_env_read(&local.sessions, call, args)),
+
+        Request::SessionSearch(args) =>
+            job.waiting(|job| history::session_search(local.search.clone(), local.cells.clone(), job, args)),
+        Request::SessionDumpWrite(args) =>
+            job.blocking(move |call| history::session_dump_write(&local.sessions, &local.folder.join("dumps"), call, args)),
+        Request::SessionForkOrigin(args) =>
+            job.blocking(move |call| history::session_fork_origin(&local.sessions.catalogue, &local.cache, call, args)),
+        Request::SessionLastLiveRemove(args) =>
+            job.blocking(move |_| history::session_last_live_remove(&local.sessions, args)),
+
+        Request::TokenCreate(args) =>
+            job.blocking(move |_| local.tokens.create(args)),
+        Request::TokenList(_) =>
+            job.blocking(move |_| Ok(TokenListResult { tokens: local.tokens.list() })),
+        Request::TokenRevoke(args) =>
+            job.blocking(move |_| local.tokens.revoke(&args.name).map(|()| TokenRevokeResult {})),
+
+        Request::LiveWorkspaceAdd(args) =>
+            job.blocking(move |_| local.live.workspace_add(args)),
+        Request::LiveWorkspaceRemove(args) =>
+            job.blocking(move |_| local.live.workspace_remove(args)),
+        Request::LiveWorkspaceList(args) =>
+            job.blocking(move |_| local.live.workspace_list(args)),
+        Request::LiveFiles(args) =>
+            job.blocking(move |_| local.live.files(args)),
+        Request::LiveAssetRead(args) =>
+            job.blocking(move |_| local.live.asset_read(args)),
+        Request::LiveSnapshot(args) =>
+            job.blocking(move |_| local.live.snapshot(args)),
+        Request::LiveRequest(args) =>
+            job.blocking(move |_| local.live.request(args)),
+        Request::LivePreviewRead(args) =>
+            job.blocking(move |_| local.live.preview_read(args)),
+        Request::LiveResolve(args) =>
+            job.blocking(move |_| local.live.resolve(args)),
+        Request::LiveRevert(args) =>
+            job.blocking(move |_| local.live.revert(args)),
+        Request::LiveHistory(args) =>
+            job.blocking(move |_| local.live.history(args)),
+        Request::LiveCommit(args) =>
+            job.blocking(move |call| local.live.commit(&call.caller.actor(), args)),
+        Request::LiveAttach(args) =>
+            job.blocking(move |call| local.live.attach(&call.caller.agent()?, args)),
+        Request::LiveReply(args) =>
+            job.blocking(move |call| local.live.reply(&call.caller.agent()?, args)),
+        Request::LiveSubmitMarkdown(args) =>
+            job.blocking(move |call| local.live.submit_markdown(&call.caller.agent()?, args)),
+        Request::LiveSubmitWeb(args) =>
+            job.blocking(move |call| local.live.submit_web(&call.caller.agent()?, args)),
+    }
+}

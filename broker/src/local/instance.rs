@@ -1,0 +1,95 @@
+//! The running broker itself, and the ops and the topic about it.
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use ccmsg_protocol::{
+    HelloResult, InstanceId, InstanceInfo, InstancePingResult, InstanceShutdownResult, InstancesData,
+    NetworkState, PROTOCOL_VERSION, Topic,
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    access::{CAPABILITIES, Caller},
+    mesh::Mesh,
+    sessions::Sessions,
+    streams::{Cell, Cells, Round},
+};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub(crate) struct Instance {
+    pub(crate) id: InstanceId,
+    /// The machine's name.
+    pub(crate) host: String,
+    pub(crate) address: SocketAddr,
+    pub(crate) started_at: u64,
+    pub(crate) mesh: Option<Arc<Mesh>>,
+    pub(crate) connections: TaskTracker,
+    pub(crate) stopping: CancellationToken,
+}
+
+impl Instance {
+    /// The reply to `hello`.
+    pub(crate) fn introduce(&self) -> HelloResult {
+        HelloResult {
+            protocol_version: PROTOCOL_VERSION,
+            instance: self.id.clone(),
+            instances: self.all(),
+            capabilities: CAPABILITIES.to_vec(),
+            version: VERSION.to_owned(),
+            started_at: self.started_at,
+        }
+    }
+
+    pub(super) fn ping(&self, sessions: &Sessions, caller: &Caller) -> InstancePingResult {
+        let is_owner = caller.grant.is_none();
+        let homes = if is_owner { sessions.catalogue.homes().paths() } else { &[] };
+        InstancePingResult {
+            instance: self.id.clone(),
+            version: VERSION.to_owned(),
+            pid: std::process::id().into(),
+            started_at: self.started_at,
+            clients: self.connections.len() as u64,
+            http: vec![self.address.to_string()],
+            network: self.network(),
+            network_problem: self.network_problem().filter(|_| is_owner),
+            config_dirs: homes.iter().map(|home| home.to_string_lossy().into_owned()).collect(),
+            tasks: Some(tokio::runtime::Handle::current().metrics().num_alive_tasks() as u64),
+            polling: Some(sessions.watcher.is_polling()),
+        }
+    }
+
+    /// The reply still leaves, since a stop first waits for the requests in flight.
+    pub(super) fn shut_down(&self) -> InstanceShutdownResult {
+        self.stopping.cancel();
+        InstanceShutdownResult {}
+    }
+
+    pub(super) fn instances_cell(self: &Arc<Self>, cells: &Cells) -> Arc<Cell> {
+        let instance = self.clone();
+        cells.get(Topic::Instances, Duration::ZERO, move |_: &Round<'_>| {
+            Ok(InstancesData {
+                instances: instance.all(),
+                network: Some(instance.network()),
+                problem: instance.network_problem(),
+            })
+        })
+    }
+
+    /// This broker, then the others that it knows.
+    fn all(&self) -> Vec<InstanceInfo> {
+        let mut all = vec![InstanceInfo { id: self.id.clone(), host: self.host.clone(), reachable: true }];
+        if let Some(mesh) = &self.mesh {
+            all.extend(mesh.others());
+        }
+        all
+    }
+
+    fn network(&self) -> NetworkState {
+        self.mesh.as_ref().map_or(NetworkState::Off, |mesh| mesh.network())
+    }
+
+    fn network_problem(&self) -> Option<String> {
+        self.mesh.as_ref()?.problem()
+    }
+}

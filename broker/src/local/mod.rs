@@ -1,0 +1,102 @@
+//! This machine's side of the broker: its parts put together, and the ops and topics that it answers.
+
+mod dispatch;
+mod host;
+mod instance;
+mod topics;
+
+use std::{net::SocketAddr, sync::Arc};
+
+use anyhow::Context;
+use ccmsg_live::Live;
+use ccmsg_protocol::{InstanceId, now_ms};
+use ccmsg_watchers::{
+    catalogue::Catalogue, digest::Cache, homes::Homes, platform, search::Search, status::Statuses,
+    transcript::Transcripts, watch::Watcher,
+};
+pub(crate) use instance::Instance;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    config::Config,
+    mesh::{KnownMember, Mesh},
+    sessions::{Roster, Sessions},
+    state::{Audit, Folder, JsonFile, Tokens, database},
+    streams::Cells,
+    workspaces,
+};
+
+pub(crate) struct Local {
+    pub(crate) instance: Arc<Instance>,
+    pub(crate) sessions: Arc<Sessions>,
+    pub(crate) search: Arc<Search>,
+    pub(crate) live: Arc<Live>,
+    pub(crate) tokens: Arc<Tokens>,
+    pub(crate) cache: Cache,
+    pub(crate) cells: Arc<Cells>,
+    pub(crate) members: JsonFile<Vec<KnownMember>>,
+    audit: Audit,
+    trust_mesh: bool,
+    /// Last, so that its lock is released only after the database is closed.
+    pub(crate) folder: Folder,
+}
+
+impl Local {
+    pub(crate) fn open(
+        config: Config,
+        folder: Folder,
+        mesh: Option<Arc<Mesh>>,
+        address: SocketAddr,
+    ) -> anyhow::Result<Arc<Self>> {
+        let host = platform::host_name();
+        let id: InstanceId = match config.instance {
+            Some(id) => id,
+            None => format!("ws://{host}:{}", address.port())
+                .parse()
+                .context("the host name is unusable; give --instance")?,
+        };
+        let database = database::open(&folder.database())?;
+        let homes = Homes::new(&config.config_homes)?;
+        let catalogue = Catalogue::open(&homes, &folder.join(""));
+        let cache = Cache::new(folder.join("cache"));
+        let watcher = Watcher::start();
+        let cells = Arc::new(Cells::new(&id, &watcher));
+
+        let poked = cells.clone();
+        let live = Live::open(database::connect(&folder.database())?, config.workspaces, move |workspace| {
+            workspaces::poke(&poked, workspace)
+        })?;
+        let search = Search::new(&catalogue, &cache, &id);
+        let sessions = Sessions {
+            instance: id.clone(),
+            transcripts: Transcripts::new(&catalogue, folder.marks()),
+            statuses: Statuses::new(&catalogue, &cache),
+            roster: Roster::load(&catalogue, &id, &database)?,
+            catalogue,
+            watcher,
+            cells: cells.clone(),
+        };
+        let instance = Instance {
+            id,
+            host,
+            address,
+            started_at: now_ms(),
+            mesh,
+            connections: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+        };
+        Ok(Arc::new(Self {
+            instance: Arc::new(instance),
+            sessions: Arc::new(sessions),
+            search: Arc::new(search),
+            live: Arc::new(live),
+            tokens: Arc::new(Tokens::load(&folder.owner_token, &database)?),
+            cache,
+            cells,
+            members: JsonFile::new(folder.join("members.json")),
+            audit: Audit::new(folder.join("audit.log")),
+            trust_mesh: config.trust_mesh,
+            folder,
+        }))
+    }
+}

@@ -1,0 +1,93 @@
+//! The topics of live collaboration. They are ordinary cells; an agent's subscription is also its presence.
+
+use std::{sync::Arc, time::Duration};
+
+use ccmsg_live::{Agent, Live, Presence};
+use ccmsg_protocol::{
+    LiveRequestState, LiveRequestsData, LiveWorkspacesData, Topic, WireError, WorkspaceName,
+};
+
+use crate::streams::{Cell, Cells, Opened, Receipt, Round, Value};
+
+const LIST_PACE: Duration = Duration::from_millis(100);
+const VIEW_PACE: Duration = Duration::from_millis(5);
+
+/// Has the topics of a workspace computed again.
+pub(crate) fn poke(cells: &Cells, workspace: &WorkspaceName) {
+    // The agent's first, since a person is waiting for it to hear.
+    cells.poke(&Topic::LiveRequests(workspace.clone()));
+    cells.poke(&Topic::Live(workspace.clone()));
+    cells.poke(&Topic::LiveWorkspaces);
+}
+
+pub(crate) fn list_cell(cells: &Cells, live: &Arc<Live>) -> Arc<Cell> {
+    let live = live.clone();
+    cells.get(Topic::LiveWorkspaces, LIST_PACE, move |_: &Round<'_>| {
+        // Presence lapses only when looked at. A folder that is missing just now is still listed.
+        for workspace in live.workspaces() {
+            let _ = live.refresh(&workspace.name);
+        }
+        Ok(LiveWorkspacesData { workspaces: live.workspaces() })
+    })
+}
+
+/// The person's view.
+pub(crate) fn view_cell(cells: &Cells, live: &Arc<Live>, workspace: WorkspaceName) -> Arc<Cell> {
+    let live = live.clone();
+    cells.get(Topic::Live(workspace.clone()), VIEW_PACE, move |round: &Round<'_>| {
+        let refreshed = live.refresh(&workspace);
+        round.watch.set(live.watched_paths(&workspace));
+        refreshed?;
+        Ok(live.view(&workspace)?)
+    })
+}
+
+/// An agent's subscription to its requests.
+pub(crate) fn open_requests(
+    cells: &Cells,
+    live: &Arc<Live>,
+    workspace: WorkspaceName,
+    agent: Agent,
+) -> Result<Opened, WireError> {
+    let poll = HeldPoll {
+        _presence: live.hold(&workspace, &agent)?,
+        live: live.clone(),
+        workspace: workspace.clone(),
+        agent,
+    };
+    let live = live.clone();
+    let cell = cells.get(Topic::LiveRequests(workspace.clone()), Duration::ZERO, move |_: &Round<'_>| {
+        live.refresh(&workspace)?;
+        Ok(live.requests_view(&workspace)?)
+    });
+    Ok(Opened::Cell(cell, Some(Box::new(poll))))
+}
+
+struct HeldPoll {
+    live: Arc<Live>,
+    workspace: WorkspaceName,
+    agent: Agent,
+    _presence: Presence,
+}
+
+impl Receipt for HeldPoll {
+    /// Another agent may have taken over.
+    fn is_entitled(&self) -> bool {
+        self.live.is_attached(&self.workspace, &self.agent)
+    }
+
+    /// Notes the requests in the value as delivered.
+    fn note_sent(&self, value: &Arc<Value>) {
+        let live = self.live.clone();
+        let workspace = self.workspace.clone();
+        let agent = self.agent.clone();
+        let value = value.clone();
+        tokio::task::spawn_blocking(move || {
+            let Ok(sent) = serde_json::from_slice::<LiveRequestsData>(&value.data) else { return };
+            for request in sent.requests.iter().filter(|request| request.state == LiveRequestState::Pending) {
+                // It may have been answered or withdrawn meanwhile.
+                let _ = live.delivered(&workspace, &agent, &request.live_request_id);
+            }
+        });
+    }
+}

@@ -1,0 +1,124 @@
+//! What a row of the table can say.
+
+use crate::Capability;
+
+/// What ops and topics have in common.
+#[derive(Debug)]
+pub struct Row {
+    pub name: &'static str,
+    pub user: Access,
+    pub session: Access,
+    pub route: Route,
+    pub capability: Option<Capability>,
+}
+
+/// What the table says of one op.
+#[derive(Debug)]
+pub struct OpRow {
+    pub row: Row,
+    pub lane: Lane,
+    pub reply: ReplySize,
+    pub effect: Effect,
+}
+
+/// How far a role may use an op or topic.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Access {
+    No,
+    Yes,
+    /// Even before `hello`.
+    Ungreeted,
+    /// Only with the owner's credential.
+    Owner,
+    /// For the sid that it greeted as; an agent token must have been issued for that sid.
+    OwnTranscript,
+    /// For the sid that it greeted as, with the owner's credential.
+    OwnFiles,
+    /// For a workspace that its credential may attach to.
+    Attachable,
+    /// For a workspace that its token names or, with the owner's credential, the one it attached to.
+    InWorkspace,
+    /// For the workspace that this connection attached to.
+    Attached,
+    /// For a workspace that its token names, with the write grant.
+    WriteGrant,
+}
+
+/// Which instance answers when `to_instance` does not say.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Route {
+    /// It concerns the connection itself, so it never travels.
+    Connection,
+    /// The one that the client is connected to.
+    Here,
+    /// The one that has the session, preferably running.
+    BySid,
+    /// Each one that runs the session; if none does, as `BySid`.
+    WhereverRunning(Merge),
+    /// The one that serves the workspace.
+    ByWorkspace,
+    /// All of them, with one reply made of their answers.
+    Everywhere(Merge),
+    /// For topics: all of them, each with a value of its own.
+    EachInstance,
+}
+
+/// How the answers of several instances become one reply.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Merge {
+    /// `terminated` holds if it does on each.
+    AllTerminated,
+    /// `removed` holds if it does on any.
+    AnyRemoved,
+    /// One page of the hits of all.
+    SearchHits,
+}
+
+/// The threads that an op runs on. Each lane has its own, so that slow work holds up only its like.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Lane {
+    /// None: the reply is ready at once.
+    Inline,
+    /// A bounded read, or a small write.
+    Quick,
+    /// It may read a whole transcript.
+    Scan,
+    /// It may read all transcripts.
+    Search,
+    /// It reads or writes a workspace's documents.
+    Live,
+    /// It mostly waits for another process.
+    Wait,
+}
+
+/// How large a reply can be.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ReplySize {
+    Small,
+    /// Up to megabytes. A connection's large replies are made a few at a time and only as fast as it
+    /// reads them. One may be refused after it was made, so the op must be safe to repeat.
+    Large,
+}
+
+/// What an op does beside answering.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Effect {
+    Reads,
+    /// It changes the broker's own state, or a workspace, which keeps a history.
+    Changes,
+    /// It leaves a line in the audit log, whatever its outcome.
+    Audited,
+    /// It is audited, and can run code as the user. Another machine may ask for it only if this one trusts the mesh.
+    RunsCode,
+}
+
+/// How a topic reaches its subscribers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Carrier {
+    /// As a whole value, whenever that changes.
+    Cell,
+    /// As a cell whose subscription is also an agent's presence, and so is never shared.
+    Presence,
+    /// As appends, placed by byte offset.
+    Feed,
+}
