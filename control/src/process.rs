@@ -31,7 +31,9 @@ impl Process {
             claim: claim.clone(),
             // Old kernels and some sandboxes have none.
             #[cfg(target_os = "linux")]
-            pidfd: rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty()).ok(),
+            pidfd: rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty())
+                .ok()
+                .filter(|_| platform::uses_proc()),
         };
         // Verified only now, so that the pidfd is known to be of the process that passed.
         Ok(platform::is_alive(claim)?.then_some(process))

@@ -1,6 +1,6 @@
 //! A running session that is about to be acted on.
 
-use std::{collections::BTreeMap, io, thread, time::Duration};
+use std::{collections::BTreeMap, io, path::PathBuf, thread, time::Duration};
 
 use ccmsg_protocol::{ErrorCode, WireError};
 use ccmsg_watchers::{platform, registry::Running};
@@ -45,10 +45,18 @@ impl Target {
     pub fn environment(&self) -> Result<BTreeMap<String, String>, WireError> {
         let environment = platform::environment(self.pid());
         // Checked afterwards, so that what was read is known to be this process's.
-        if self.process.ends_within(Duration::ZERO) {
+        if !platform::is_alive(&self.entry.claim)? {
             return Err(just_ended());
         }
         Ok(environment?)
+    }
+
+    /// What to run in order to get the Claude Code that this session is.
+    pub(crate) fn program(&self) -> PathBuf {
+        match platform::executable(self.pid()) {
+            Ok(executable) if !executable.name.starts_with("node") => executable.path,
+            _ => PathBuf::from("claude"),
+        }
     }
 }
 

@@ -69,6 +69,18 @@ def live(args: Namespace, root: sandbox.Root) -> None:
             wait_for("the sandbox to empty", lambda: not root.kill_all())
 
 
+def shell(args: Namespace, root: sandbox.Root) -> None:
+    """The caller's own paths, and a pid namespace that ends every process along with the shell."""
+    rig = Rig(root, args.config, args.cwd, args.cwd / "run" / "tmux")
+    rig.env = dict(pair.split("=", 1) for pair in args.env)
+    share(root, {args.config, args.cwd, rig.socket.parent, *args.share})
+    rig.seed_config([rig.cwd])
+    start_mock(rig, args.script, args.requests)
+    child = subprocess.Popen(rig.command(args.claude_args, program="sh"))
+    while os.wait()[0] != child.pid:  # this is the namespace's first process, so orphans are its to reap
+        pass
+
+
 def write_launcher(args: Namespace, program: Path) -> None:
     """Whoever starts the launcher has another HOME and directory, so every path is spelled out."""
     sandbox.install(args.cache, args.version)

@@ -72,7 +72,7 @@ class Rig:
         settings = {"permissions": {"defaultMode": "default", "allow": list(allow)}, **more}
         self.root.write(self.config / "settings.json", json.dumps(settings, indent=2) + "\n")
 
-    def command(self, args: Sequence[str], terminal: Sequence[str] = ()) -> list[str]:
+    def command(self, args: Sequence[str], terminal: Sequence[str] = (), program: str = "claude") -> list[str]:
         env = {
             "HOME": HOME,
             "USER": "dev",
@@ -92,7 +92,7 @@ class Rig:
         }
         pairs = [f"{name}={value}" for name, value in env.items()]
         tools = [] if self.tools is None else ["--tools=" + ",".join(self.tools)]
-        claude = ["claude", *tools, *args]
+        claude = [program, *tools, *args]
         return [*self.root.command(self.cwd), "env", "-i", *terminal, *pairs, *claude]
 
     def tmux(self, *args: str) -> str:

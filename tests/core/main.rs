@@ -10,6 +10,7 @@ mod dump;
 mod entry;
 mod files;
 mod fork;
+mod processes;
 mod real_claude;
 mod real_transcripts;
 mod rename;

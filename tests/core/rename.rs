@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::*;
+use crate::{processes, support::*};
 
 /// Shows `$1` as the box's row, then echoes each line that it is given into the file `typed`.
 const STAND_IN: &str = r#"
@@ -70,6 +70,22 @@ fn the_title_arrives_as_text_whatever_it_holds() {
     }
     let expected: String = titles.map(|title| format!("/rename {title}\n")).concat();
     assert_eq!(fs::read_to_string(scratch.home.join("typed")).unwrap(), expected);
+}
+
+#[test]
+#[ignore = "needs tmux and ps"]
+fn the_pane_is_reached_on_a_mac_and_with_no_tmux_on_the_path() {
+    let scratch = Scratch::new();
+    let (_tmux, entry) = in_pane(&scratch, EMPTY_BOX);
+    let mut command = scratch.ccmsg(&["serve", "--json", "--listen", "127.0.0.1:0"]);
+    let broker = Broker::start(&scratch, command.env("PATH", "/nowhere"));
+    scratch.run(&["rename", &sid(1), "one"]).ok();
+    broker.stop();
+
+    register(&scratch, &records::with(entry.clone(), processes::mac_fields(&scratch, &entry["pid"])));
+    let _broker = Broker::start(&scratch, command.env("CCMSG_PORTABLE_PROCESSES", "1"));
+    scratch.run(&["rename", &sid(1), "two"]).ok();
+    assert_eq!(fs::read_to_string(scratch.home.join("typed")).unwrap(), "/rename one\n/rename two\n");
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn an_entry_counts_only_if_it_describes_the_process_that_has_its_pid() {
         (json!({"pidDomain": "linux::pid:[1]"}), false),
         (json!({"procStart": null, "pidDomain": null, "status": null}), true),
         (json!({"procStart": null, "startedAt": now_ms() - 3_600_000}), false),
-        (json!({"procStart": null, "startedAt": now_ms() + 3_600_000}), false),
+        (json!({"procStart": null, "startedAt": now_ms() + 3_600_000}), true),
     ] {
         session.set(with(genuine.clone(), change.clone()));
         assert_eq!(broker.value("agents")["agents"] != json!([]), is_listed, "{change}");

@@ -40,6 +40,16 @@ impl Drop for Tmux {
     }
 }
 
+/// A shell in the harness's sandbox. All that it started ends when this is dropped.
+pub struct Sandbox(pub Child);
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        self.0.signal(Signal::TERM);
+        let _ = self.0.process.wait();
+    }
+}
+
 pub struct Claude {
     pub sid: String,
     pub pid: u64,
@@ -72,6 +82,17 @@ impl Claude {
         command.arg("--bin").arg(&bin).arg("--folder").arg(&scratch.home);
         Ran::of(command.arg("--trust").arg(scratch.home.join("shop")).args(options)).ok();
         format!("{}:{}", bin.display(), std::env::var("PATH").unwrap())
+    }
+
+    /// Runs shell code in the sandbox, in `HOME/shop`, with `claude` on its PATH and the program under test as
+    /// `$0`.
+    pub fn shell(scratch: &Scratch, script: Value, code: &str) -> Sandbox {
+        let ccmsg = PathBuf::from(env!("CARGO_BIN_EXE_ccmsg"));
+        let mut command = harness(scratch, "shell", script);
+        command.arg("--cwd").arg(scratch.home.join("shop"));
+        command.arg("--share").arg(&scratch.home).arg("--share").arg(ccmsg.parent().unwrap());
+        command.arg("--env").arg(format!("CCMSG_STATE_DIR={}", scratch.state("").display()));
+        Sandbox(Child::spawn(command.args(["--", "-c", code]).arg(ccmsg)))
     }
 
     /// Types without submitting.

@@ -72,7 +72,7 @@ pub fn write(
     written?;
 
     let temporary = body.out.into_inner().map_err(io::Error::from)?;
-    temporary.as_file().sync_all()?;
+    crate::platform::sync(temporary.as_file())?;
     let unique = disk::name(temporary.path()).trim_start_matches('.');
     let path = folder.join(format!("{}-{}-{unique}.md", *args.sid, time(now_ms(), "%Y%m%d-%H%M%S")));
     let bytes = temporary.persist_noclobber(&path).map_err(io::Error::from)?.metadata()?.len();

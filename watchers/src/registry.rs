@@ -35,6 +35,8 @@ pub struct Running {
     pub headless: bool,
     /// A Unix socket that takes messages for the session.
     pub inbox: Option<PathBuf>,
+    /// Its name at the supervisor, if it runs in the background.
+    pub job_id: Option<String>,
 }
 
 /// Reads the registries of several homes.
@@ -106,12 +108,12 @@ impl Running {
         let (text, number) = (|name| entry.get(name).string(), |name| entry.get(name).number());
         Some(Self {
             sid: text("sessionId")?.parse().ok()?,
-            claim: Claim {
-                pid: i32::try_from(number("pid")?).ok().filter(|pid| *pid > 1)? as u32,
-                started_at: number("startedAt").unwrap_or(0),
-                start_ticks: entry.get("procStart").id().and_then(|ticks| ticks.parse().ok()),
-                pid_domain: text("pidDomain"),
-            },
+            claim: Claim::new(
+                i32::try_from(number("pid")?).ok().filter(|pid| *pid > 1)? as u32,
+                number("startedAt").unwrap_or(0),
+                entry.get("procStart").id().as_deref(),
+                text("pidDomain"),
+            ),
             home: home.to_owned(),
             cwd: text("cwd").unwrap_or_default(),
             kind: text("kind").unwrap_or_else(|| "interactive".to_owned()),
@@ -124,6 +126,7 @@ impl Running {
             version: text("version"),
             headless: text("entrypoint").is_some_and(|entrypoint| entrypoint.starts_with("sdk")),
             inbox: text("messagingSocketPath").map(PathBuf::from),
+            job_id: text("jobId").filter(|id| entry.get("kind").is("bg") && !id.starts_with('-')),
         })
     }
 }

@@ -1,58 +1,63 @@
 //! Processes through `/proc`.
 
 use std::{
-    collections::BTreeMap,
     fs,
     io::{self, Read},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
-    time::Duration,
+    sync::OnceLock,
 };
 
 use ccmsg_protocol::now_ms;
-use rustix::time::{ClockId, clock_gettime};
 
-use super::{Claim, Executable, parse_environment};
+use super::{Birth, Executable, probe};
 use crate::disk;
 
-/// The environment that a process started with.
-pub fn environment(pid: u32) -> io::Result<BTreeMap<String, String>> {
+pub(super) fn environment(pid: u32) -> io::Result<Vec<String>> {
     let bytes = fs::read(format!("/proc/{pid}/environ"))?;
-    Ok(parse_environment(bytes.split(|byte| *byte == 0)))
+    Ok(String::from_utf8_lossy(&bytes).split('\0').map(str::to_owned).collect())
 }
 
-pub fn executable(pid: u32) -> io::Result<Executable> {
+pub(super) fn executable(pid: u32) -> io::Result<Executable> {
     // The link still runs after an upgrade has replaced the file.
     let path = PathBuf::from(format!("/proc/{pid}/exe"));
     Ok(Executable { name: disk::name(&fs::read_link(&path)?).to_owned(), path })
 }
 
-/// Whether what is typed into this terminal goes to this process.
-pub fn reads_from(pid: u32, terminal: &Path) -> io::Result<bool> {
+pub(super) fn reads_from(pid: u32, terminal: &Path) -> io::Result<bool> {
     let device = disk::if_permitted(terminal.metadata())?.map(|terminal| terminal.rdev());
     Ok(Stat::read(pid)?.is_some_and(|stat| Some(stat.terminal) == device && stat.in_foreground))
 }
 
-pub fn is_alive(claim: &Claim) -> io::Result<bool> {
-    let Some(stat) = Stat::read(claim.pid)?.filter(|stat| !stat.is_zombie) else { return Ok(false) };
-    let same_start = match claim.start_ticks {
-        Some(ticks) => ticks == stat.start_ticks,
-        None => claim.fits_start_time(stat.started_at()),
-    };
-    let in_domain = |domain: &String| {
-        let namespace = fs::read_link(format!("/proc/{}/ns/pid", claim.pid));
-        namespace.is_ok_and(|namespace| domain.ends_with(&*namespace.to_string_lossy()))
-    };
-    Ok(same_start && claim.pid_domain.as_ref().is_none_or(in_domain))
+pub(super) fn birth(pid: u32) -> io::Result<Option<Birth>> {
+    let Some(stat) = Stat::read(pid)?.filter(|stat| !stat.is_zombie) else { return Ok(None) };
+    let age_ms =
+        uptime_ms().saturating_sub(stat.start_ticks * 1000 / rustix::param::clock_ticks_per_second());
+    // The process existed when its files were first looked at, and that time stays when the clock is set.
+    let at = now_ms().saturating_sub(age_ms).min(stat.first_seen_at);
+    Ok(Some(Birth { at, ticks: Some(stat.start_ticks) }))
 }
 
-pub(crate) fn lower_thread_priority() {
-    let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), 10);
+/// This process's own, such as `pid:[4026531836]`.
+pub(super) fn pid_namespace() -> io::Result<&'static str> {
+    static NAMESPACE: OnceLock<String> = OnceLock::new();
+    if let Some(known) = NAMESPACE.get() {
+        return Ok(known);
+    }
+    let link = fs::read_link("/proc/self/ns/pid").map_err(|error| cannot_see("itself", &error))?;
+    Ok(NAMESPACE.get_or_init(|| link.to_string_lossy().into_owned()))
 }
 
-/// How many folders this user may watch, where the system limits that.
-pub fn watch_limit() -> Option<u64> {
-    fs::read_to_string("/proc/sys/fs/inotify/max_user_watches").ok()?.trim().parse().ok()
+fn uptime_ms() -> u64 {
+    #[cfg(target_os = "linux")]
+    let clock = rustix::time::ClockId::Boottime;
+    #[cfg(not(target_os = "linux"))]
+    let clock = rustix::time::ClockId::Monotonic;
+    std::time::Duration::try_from(rustix::time::clock_gettime(clock)).unwrap_or_default().as_millis() as u64
+}
+
+fn cannot_see(what: &str, error: &io::Error) -> io::Error {
+    io::Error::other(format!("the broker cannot see {what} in /proc: {error}"))
 }
 
 struct Stat {
@@ -60,16 +65,29 @@ struct Stat {
     in_foreground: bool,
     terminal: u64,
     start_ticks: u64,
+    first_seen_at: u64,
 }
 
 impl Stat {
+    /// `None` if no process of this user has the pid.
     fn read(pid: u32) -> io::Result<Option<Self>> {
-        let mut bytes = [0; 1024];
-        let read = fs::File::open(format!("/proc/{pid}/stat")).and_then(|mut file| file.read(&mut bytes));
-        Ok(disk::if_permitted(read)?.and_then(|len| Self::parse(&bytes[..len])))
+        match Self::read_file(pid) {
+            Ok(stat) => Ok(Some(stat)),
+            // A pid that we may not signal is another user's, whose processes `/proc` can be set to hide.
+            Err(_) if probe(pid).is_err() => Ok(None),
+            Err(error) => Err(cannot_see(&format!("process {pid}"), &error)),
+        }
     }
 
-    fn parse(bytes: &[u8]) -> Option<Self> {
+    fn read_file(pid: u32) -> io::Result<Self> {
+        let mut file = fs::File::open(format!("/proc/{pid}/stat"))?;
+        let first_seen_at = disk::modified_at(&file.metadata()?);
+        let mut bytes = [0; 1024];
+        let len = file.read(&mut bytes)?;
+        Self::parse(&bytes[..len], first_seen_at).ok_or_else(|| io::ErrorKind::InvalidData.into())
+    }
+
+    fn parse(bytes: &[u8], first_seen_at: u64) -> Option<Self> {
         // The second field is the program's name, which may hold anything.
         let after_name = str::from_utf8(&bytes[memchr::memrchr(b')', bytes)? + 1..]).ok()?;
         let fields: Vec<&str> = after_name.split_ascii_whitespace().take(20).collect();
@@ -82,12 +100,7 @@ impl Stat {
             in_foreground: group == foreground_group && state != "T",
             terminal: terminal.parse::<i32>().ok()? as u32 as u64,
             start_ticks: start_ticks.parse().ok()?,
+            first_seen_at,
         })
-    }
-
-    fn started_at(&self) -> u64 {
-        let uptime = Duration::try_from(clock_gettime(ClockId::Boottime)).unwrap_or_default();
-        let booted_at = now_ms().saturating_sub(uptime.as_millis() as u64);
-        booted_at + self.start_ticks * 1000 / rustix::param::clock_ticks_per_second()
     }
 }

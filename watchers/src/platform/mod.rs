@@ -1,19 +1,18 @@
-//! Processes. All that differs between operating systems is in this module.
+//! All that differs between operating systems: looking at processes, and a few limits and file calls.
 
-#[cfg(target_os = "linux")]
+mod claim;
 mod linux;
-#[cfg(any(test, not(target_os = "linux")))]
-#[cfg_attr(target_os = "linux", allow(dead_code, unreachable_pub, reason = "built here only to be tested"))]
 mod portable;
+mod storage;
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, env, io, path::Path, path::PathBuf, sync::LazyLock};
 
-#[cfg(target_os = "linux")]
-use linux as system;
-#[cfg(not(target_os = "linux"))]
-use portable as system;
-pub(crate) use system::lower_thread_priority;
-pub use system::{environment, executable, is_alive, reads_from, watch_limit};
+pub use claim::{Claim, is_alive, is_elsewhere};
+use rustix::{
+    io::Errno,
+    process::{Pid, Resource, Rlimit, getrlimit, setrlimit, test_kill_process},
+};
+pub use storage::{is_on_network, sync};
 
 /// The program that a process runs.
 pub struct Executable {
@@ -23,28 +22,69 @@ pub struct Executable {
     pub path: PathBuf,
 }
 
-/// What a registry entry says of its process. A pid alone proves nothing, since pids are reused.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Claim {
-    pub pid: u32,
-    /// When the session registered, in Unix milliseconds.
-    pub started_at: u64,
-    pub(crate) start_ticks: Option<u64>,
-    pub(crate) pid_domain: Option<String>,
+/// When a living process began.
+struct Birth {
+    /// In Unix milliseconds. Linux works it out from the present time, so it moves when the clock is set.
+    at: u64,
+    /// Clock ticks since the machine started, where the system has them. They never move.
+    ticks: Option<u64>,
 }
 
-impl Claim {
-    /// The test for when there are no start ticks: the process began in the minute before the session.
-    fn fits_start_time(&self, process_started_at: u64) -> bool {
-        // Systems report start times to the second.
-        (self.started_at.saturating_sub(60_000)..=self.started_at.saturating_add(1000))
-            .contains(&process_started_at)
+/// Whether processes are seen through `/proc`. `CCMSG_PORTABLE_PROCESSES` makes Linux use the code that
+/// other systems do, so that it can be tested there.
+pub fn uses_proc() -> bool {
+    static USES_PROC: LazyLock<bool> =
+        LazyLock::new(|| cfg!(target_os = "linux") && env::var_os("CCMSG_PORTABLE_PROCESSES").is_none());
+    *USES_PROC
+}
+
+/// The environment that a process started with.
+pub fn environment(pid: u32) -> io::Result<BTreeMap<String, String>> {
+    let entries = if uses_proc() { linux::environment(pid)? } else { portable::environment(pid)? };
+    let mut variables = BTreeMap::new();
+    for (name, value) in entries.iter().filter_map(|entry| entry.split_once('=')) {
+        // The first of two variables of one name wins, as it does for `getenv`.
+        variables.entry(name.to_owned()).or_insert_with(|| value.to_owned());
     }
+    Ok(variables)
+}
+
+pub fn executable(pid: u32) -> io::Result<Executable> {
+    if uses_proc() { linux::executable(pid) } else { portable::executable(pid) }
+}
+
+/// Whether what is typed into this terminal goes to this process.
+pub fn reads_from(pid: u32, terminal: &Path) -> io::Result<bool> {
+    if uses_proc() { linux::reads_from(pid, terminal) } else { portable::reads_from(pid, terminal) }
+}
+
+/// `None` if no process has this pid, or only one that has ended. An error means "cannot tell".
+fn birth(pid: u32) -> io::Result<Option<Birth>> {
+    if uses_proc() { linux::birth(pid) } else { portable::birth(pid) }
+}
+
+/// The kernel's own word on a pid, which needs no listing and no descriptor. It sends no signal.
+fn probe(pid: u32) -> Result<(), Errno> {
+    test_kill_process(Pid::from_raw(pid as i32).ok_or(Errno::SRCH)?)
+}
+
+/// Only on Linux does a thread have a priority of its own.
+pub(crate) fn lower_thread_priority() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), 10);
+}
+
+/// How many folders this process may watch, if that is known.
+pub fn watch_limit() -> Option<u64> {
+    if cfg!(target_os = "linux") {
+        return std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches").ok()?.trim().parse().ok();
+    }
+    // FSEvents closes descriptors that are not its own past about a tenth of the limit, so notify stops here.
+    getrlimit(Resource::Nofile).current.map(|descriptors| descriptors / 12)
 }
 
 /// Lets this process open as many files as the system allows, as each client takes one.
 pub fn raise_descriptor_limit() {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     // macOS reports no maximum, yet refuses more than this.
     const MACOS_MOST: u64 = 10_240;
     let maximum = getrlimit(Resource::Nofile).maximum;
@@ -56,12 +96,9 @@ pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
-/// The first of two variables of one name wins, as it does for `getenv`.
-fn parse_environment<'a>(entries: impl DoubleEndedIterator<Item = &'a [u8]>) -> BTreeMap<String, String> {
-    let pairs = entries.rev().filter_map(|entry| {
-        String::from_utf8_lossy(entry)
-            .split_once('=')
-            .map(|(name, value)| (name.to_owned(), value.to_owned()))
-    });
-    pairs.collect()
+/// Reads a time as `ps -o lstart=` prints it in UTC, such as `Sun Sep  6 18:13:12 2026`, as Unix milliseconds.
+fn parse_start_time(text: &str) -> Option<u64> {
+    let words: Vec<&str> = text.split_whitespace().collect();
+    let time = jiff::civil::DateTime::strptime("%a %b %d %H:%M:%S %Y", words.join(" ")).ok()?;
+    jiff::tz::Offset::UTC.to_timestamp(time).ok()?.as_millisecond().try_into().ok()
 }

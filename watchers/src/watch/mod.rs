@@ -1,22 +1,24 @@
 //! File events, turned into hints. A hint means "look again", and a slow sweep repeats every
 //! hint, so that a lost event or a watch that could not be set only costs time.
 
+mod system;
+
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     ops::Bound,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::{
         Arc, Weak,
-        atomic::{AtomicBool, AtomicU64, Ordering},
+        atomic::{AtomicU64, Ordering},
         mpsc,
     },
     thread,
     time::{Duration, Instant},
 };
 
-use notify::{EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _, event::ModifyKind};
+use notify::{EventKind, event::ModifyKind};
 use parking_lot::Mutex;
+use system::SystemWatches;
 
 /// Also how long a process that died without a trace can still be listed.
 const SWEEP: Duration = Duration::from_secs(2);
@@ -34,10 +36,19 @@ pub struct Watch {
     id: u64,
 }
 
+/// Why some changes can be found only by sweeping.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Polling {
+    /// The system gave no watch for some folder.
+    NoWatch,
+    /// Other machines can write in this folder unheard.
+    OnNetwork(PathBuf),
+}
+
 struct Hub {
     interests: Mutex<Interests>,
     next_id: AtomicU64,
-    polling: AtomicBool,
+    polling: Mutex<Option<Polling>>,
     keeper: mpsc::SyncSender<()>,
 }
 
@@ -55,8 +66,12 @@ impl Watcher {
     /// Starts the thread that sets watches and sweeps. It ends with the last handle.
     pub fn start() -> Self {
         let (keeper, woken) = mpsc::sync_channel(1);
-        let hub =
-            Arc::new(Hub { interests: Mutex::default(), next_id: 0.into(), polling: false.into(), keeper });
+        let hub = Arc::new(Hub {
+            interests: Mutex::default(),
+            next_id: 0.into(),
+            polling: Mutex::default(),
+            keeper,
+        });
         let weak = Arc::downgrade(&hub);
         thread::spawn(move || keep(&weak, &woken));
         Self(hub)
@@ -69,9 +84,13 @@ impl Watcher {
         Watch { hub: self.0.clone(), id }
     }
 
-    /// Whether some folder has no system watch, and is seen only by sweeping.
+    /// `None` while events tell of every change.
+    pub fn polling(&self) -> Option<Polling> {
+        self.0.polling.lock().clone()
+    }
+
     pub fn is_polling(&self) -> bool {
-        self.0.polling.load(Ordering::Relaxed)
+        self.polling().is_some()
     }
 }
 
@@ -84,7 +103,9 @@ impl Watch {
             return;
         };
         for path in std::mem::replace(current, paths) {
-            if by_path.get_mut(&path).is_some_and(|ids| ids.remove(&self.id) && ids.is_empty()) {
+            let Some(ids) = by_path.get_mut(&path) else { continue };
+            ids.remove(&self.id);
+            if ids.is_empty() {
                 by_path.remove(&path);
             }
         }
@@ -139,14 +160,15 @@ impl Hub {
     fn hint(&self, ids: BTreeSet<u64>) {
         for id in ids {
             let hint = self.interests.lock().by_id.get(&id).map(|(_, hint)| hint.clone());
-            hint.inspect(|hint| hint());
+            if let Some(hint) = hint {
+                hint();
+            }
         }
     }
 }
 
 fn keep(weak: &Weak<Hub>, woken: &mpsc::Receiver<()>) {
-    let mut system =
-        SystemWatches { hub: weak.clone(), watcher: None, folders: HashMap::new(), warned: false };
+    let mut system = SystemWatches::new(weak.clone());
     let mut next_sweep = Instant::now();
     while let Some(hub) = weak.upgrade() {
         let sweeping = Instant::now() >= next_sweep;
@@ -159,75 +181,14 @@ fn keep(weak: &Weak<Hub>, woken: &mpsc::Receiver<()>) {
         }
         drop(interests);
 
-        let complete = system.cover(&paths, &lost);
-        hub.polling.store(!complete, Ordering::Relaxed);
+        let polling = system.cover(&paths, &lost);
+        let interval = if polling.is_some() { SWEEP_WHILE_POLLING } else { SWEEP };
+        *hub.polling.lock() = polling;
         hub.hint(due);
         drop(hub);
 
-        let soonest = Instant::now() + if complete { SWEEP } else { SWEEP_WHILE_POLLING };
+        let soonest = Instant::now() + interval;
         next_sweep = if sweeping { soonest } else { next_sweep.min(soonest) };
         let _ = woken.recv_timeout(next_sweep.saturating_duration_since(Instant::now()));
     }
-}
-
-struct SystemWatches {
-    hub: Weak<Hub>,
-    watcher: Option<RecommendedWatcher>,
-    /// With their inodes, to notice a folder that was swapped for another.
-    folders: HashMap<PathBuf, u64>,
-    warned: bool,
-}
-
-impl SystemWatches {
-    /// Watches the nearest existing folder of each path, and no others. False if that failed.
-    fn cover(&mut self, paths: &[PathBuf], lost: &[PathBuf]) -> bool {
-        let Err(error) = self.try_cover(paths, lost) else { return true };
-        if !std::mem::replace(&mut self.warned, true) {
-            tracing::warn!(
-                "cannot watch files ({error}), so changes are found by polling. On Linux, raise \
-                 fs.inotify.max_user_watches and fs.inotify.max_user_instances with sysctl"
-            );
-        }
-        false
-    }
-
-    fn try_cover(&mut self, paths: &[PathBuf], lost: &[PathBuf]) -> notify::Result<()> {
-        let watcher = match &mut self.watcher {
-            Some(watcher) => watcher,
-            none => none.insert(system_watcher(self.hub.clone())?),
-        };
-        let wanted: HashMap<&Path, u64> = paths.iter().filter_map(|path| nearest_folder(path)).collect();
-        self.folders.retain(|folder, inode| {
-            let keep = wanted.get(&**folder) == Some(inode) && !lost.contains(folder);
-            if !keep {
-                // Fails when the folder is gone, and the watch with it.
-                let _ = watcher.unwatch(folder);
-            }
-            keep
-        });
-        let mut outcome = Ok(());
-        for (folder, inode) in wanted {
-            if !self.folders.contains_key(folder) {
-                match watcher.watch(folder, RecursiveMode::NonRecursive) {
-                    Ok(()) => drop(self.folders.insert(folder.to_owned(), inode)),
-                    Err(error) if folder.is_dir() => outcome = Err(error),
-                    Err(_) => {}
-                }
-            }
-        }
-        outcome
-    }
-}
-
-fn system_watcher(hub: Weak<Hub>) -> notify::Result<RecommendedWatcher> {
-    let deliver = move |event: notify::Result<notify::Event>| {
-        if let (Ok(event), Some(hub)) = (event, hub.upgrade()) {
-            hub.deliver(&event);
-        }
-    };
-    RecommendedWatcher::new(deliver, notify::Config::default().with_event_kinds(EventKindMask::CORE))
-}
-
-fn nearest_folder(path: &Path) -> Option<(&Path, u64)> {
-    path.ancestors().find_map(|folder| Some((folder, folder.metadata().ok().filter(|it| it.is_dir())?.ino())))
 }
