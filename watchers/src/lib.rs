@@ -16,6 +16,7 @@ pub mod platform;
 pub mod record;
 pub mod registry;
 pub mod repo;
+pub mod resume;
 pub mod search;
 pub mod shared;
 pub mod source;
