@@ -52,6 +52,28 @@ pub(crate) fn saturated() {
     );
 }
 
+/// Decoding happens once for all subscribers, so entries should go out nearly as fast as lines.
+pub(crate) fn conversation() {
+    let subjects = [Subject::our_conversation, Subject::ours];
+    let [entries, lines] = medians(5, || subjects.map(|start| lines_per_second(&start(), 100, 30_000)));
+    report(
+        "Saturated conversation fan-out, 100 subscribers",
+        &format!("{:.2} M entries/s", entries / 1e6),
+        &format!("raw {:.2} M lines/s", lines / 1e6),
+        entries / lines,
+        "x",
+        Goal::AtLeast(0.7),
+    );
+    let [entry, line] = medians(5, || {
+        subjects.map(|start| {
+            let subject = start();
+            median(latencies(&subject, (0..100).map(|_| subject.subscriber()).collect(), 500))
+        })
+    });
+    let anchor = format!("raw {}", ms(line));
+    report("One entry to 100, median", &ms(entry), &anchor, entry / line, "x the time", Goal::AtMost(1.2));
+}
+
 /// The time until the last subscriber has each line.
 pub(crate) fn latencies(subject: &Subject, mut subscribers: Vec<Subscriber>, lines: usize) -> Vec<f64> {
     let line = subject.batch(1);

@@ -14,12 +14,13 @@ mod mesh;
 mod search;
 mod subscriber;
 
-const GROUPS: [(&str, fn()); 12] = [
+const GROUPS: [(&str, fn()); 13] = [
     ("fold", fold::run),
     ("real", fold::on_real_records),
     ("search", search::run),
     ("ping", search::pings_under_load),
     ("fan-out", fan_out::saturated),
+    ("conversation", fan_out::conversation),
     ("latency", fan_out::one_line_at_a_time),
     ("subscribers", footprint::idle_subscribers),
     ("stalled", footprint::stalled_subscriber),

@@ -21,7 +21,7 @@ pub(crate) struct Subject {
 }
 
 enum Server {
-    Ours { broker: Broker, _scratch: Scratch },
+    Ours { broker: Broker, family: &'static str, _scratch: Scratch },
     Nats(Nats),
 }
 
@@ -44,10 +44,19 @@ impl Subject {
         Self::served_by(scratch.serve(), scratch)
     }
 
+    /// The same lines, followed as the entries that they decode to.
+    pub(crate) fn our_conversation() -> Self {
+        let mut subject = Self::ours();
+        if let Server::Ours { family, .. } = &mut subject.server {
+            *family = "conversation";
+        }
+        subject
+    }
+
     pub(crate) fn served_by(broker: Broker, scratch: Scratch) -> Self {
         let publisher =
             File::options().append(true).open(&scratch.transcript(&sid(1)).append("").path).unwrap();
-        Self { server: Server::Ours { broker, _scratch: scratch }, publisher }
+        Self { server: Server::Ours { broker, family: "transcript", _scratch: scratch }, publisher }
     }
 
     pub(crate) fn nats() -> Self {
@@ -69,7 +78,7 @@ impl Subject {
 
     pub(crate) fn subscriber(&self) -> Subscriber {
         let server = match &self.server {
-            Server::Ours { broker, .. } => return Subscriber::of(broker),
+            Server::Ours { broker, family, .. } => return Subscriber::following(broker, family),
             Server::Nats(server) => server,
         };
         let mut peer = Peer::handshake(&format!("ws://{}", server.address("websocket")), &[]).unwrap().0;
@@ -83,7 +92,7 @@ impl Subject {
     /// The bytes that publish so many lines of 1 KB.
     pub(crate) fn batch(&self, lines: usize) -> Vec<u8> {
         let words = "the quick \\\"parser\\\" reads one line,\\n then another. ".repeat(20);
-        let line = format!("{{\"type\":\"user\",\"text\":\"{}{:.974}\"}}", MARK as char, words);
+        let line = format!(r#"{{"type":"user","message":{{"content":"{}{:.959}"}}}}"#, MARK as char, words);
         match &self.server {
             Server::Ours { .. } => format!("{line}\n"),
             Server::Nats(_) => format!("PUB lines {}\r\n{line}\r\n", line.len()),
@@ -99,8 +108,12 @@ impl Subject {
 
 impl Subscriber {
     pub(crate) fn of(broker: &Broker) -> Self {
+        Self::following(broker, "transcript")
+    }
+
+    fn following(broker: &Broker, family: &str) -> Self {
         let mut peer = broker.user();
-        peer.subscribe(&format!("transcript:{}", sid(1)));
+        peer.subscribe(&format!("{family}:{}", sid(1)));
         Self::taking(peer)
     }
 

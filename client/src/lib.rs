@@ -11,8 +11,8 @@ use std::{marker::PhantomData, sync::Arc};
 
 pub use ccmsg_protocol as protocol;
 use ccmsg_protocol::{
-    ErrorCode, HelloArgs, HelloResult, InstanceId, Op, PROTOCOL_VERSION, Role, Sid, Topic, TranscriptData,
-    WireError,
+    ConversationData, ConversationName, ErrorCode, HelloArgs, HelloResult, InstanceId, Op, PROTOCOL_VERSION,
+    Role, Sid, Topic, TranscriptData, WireError,
 };
 use driver::{Command, Driver};
 pub use endpoint::{Endpoint, default_state_dir};
@@ -161,6 +161,16 @@ impl Client {
         file_id: &str,
     ) -> Result<Subscription<TranscriptData>, Error> {
         self.open(&Topic::Transcript(sid.clone()), Some((from, file_id.to_owned()))).await
+    }
+
+    /// As [`Client::follow`], for the entries of a session or of one of its agents.
+    pub async fn follow_conversation(
+        &self,
+        name: ConversationName,
+        from: u64,
+        file_id: &str,
+    ) -> Result<Subscription<ConversationData>, Error> {
+        self.open(&Topic::Conversation(name), Some((from, file_id.to_owned()))).await
     }
 
     async fn open<D>(&self, topic: &Topic, resume: Option<(u64, String)>) -> Result<Subscription<D>, Error> {

@@ -1,20 +1,30 @@
-//! No line makes the record reader or the fold panic, and what serde_json accepts reads the same.
+//! No line makes the record reader, the decoder or the fold panic. What serde_json accepts reads the
+//! same, entries survive the wire, and a skipping reader that keeps a record hears the same speech.
 #![no_main]
 
+use ccmsg_protocol::ConversationEntry;
 use ccmsg_watchers::{
+    conversation::{Rewinds, calls, entries, outputs, speech, title},
     digest::Digest,
     fold::Fold,
-    record::{Json, Record},
+    record::{Json, Record, Skip},
 };
 use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut fold = Fold::default();
-    for line in bytes.split(|byte| *byte == b'\n') {
-        let record = Record::parse(line);
-        if let Some(record) = &record {
+    let mut rewinds = Rewinds::default();
+    for (line, offset) in bytes.split(|byte| *byte == b'\n').zip(0..) {
+        let mut record = Record::parse(line);
+        if let Some(record) = &mut record {
+            record.offset = offset;
             fold.apply(record);
-            record.entries();
+            rewinds.apply(record);
+            assert!(!rewinds.is_rewound(offset));
+            decode(record);
+            if let Some(kept) = Record::parse_unless(line, Skip::SilentReplies) {
+                assert_eq!(speech(&kept), speech(record));
+            }
         }
         if let Ok(value) = serde_json::from_slice::<Value>(line) {
             assert!(record.is_some());
@@ -25,3 +35,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
     fold.context.history();
 });
+
+fn decode(record: &Record<'_>) {
+    title(record);
+    outputs(record).count();
+    calls(record).map(|call| call.input_text()).count();
+    let entries = entries(record);
+    let sent = serde_json::to_vec(&entries).unwrap();
+    assert_eq!(serde_json::from_slice::<Vec<ConversationEntry>>(&sent).unwrap(), entries);
+}

@@ -1,6 +1,7 @@
 //! The ccmsg wire contract: types generated from `schemas/`, the table of ops and topics, and
 //! validation. Nothing here does IO.
 
+mod conversation;
 mod failure;
 pub mod frame;
 mod inbound;
@@ -13,6 +14,7 @@ mod types {
     include!(concat!(env!("OUT_DIR"), "/types.rs"));
 }
 
+pub use conversation::ConversationName;
 pub use inbound::{Inbound, Refusal};
 pub use table::{Op, Request, Topic};
 pub use types::*;

@@ -22,5 +22,9 @@ pub const RECORD_BYTES: u64 = 64 << 20;
 pub const DEFAULT_PAGE_BYTES: u64 = 256 << 10;
 /// The most that `max_bytes` can ask for.
 pub const PAGE_BYTES: u64 = 4 << 20;
+/// A `conversation_read` page when `limit` is not given.
+pub const DEFAULT_PAGE_ENTRIES: u64 = 100;
+/// The most that `limit` can ask for.
+pub const PAGE_ENTRIES: u64 = 2000;
 /// Hits in one `session_search` reply.
 pub const SEARCH_HITS: u64 = 1000;

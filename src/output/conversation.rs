@@ -1,76 +1,199 @@
-//! Transcript lines as a conversation that a person can read.
+//! Entries as a conversation that a person can read.
+//!
+//! All that a session wrote is indented, so that none of it can pass for the start of another turn.
 
-use std::io;
+use anstyle::Style;
+use ccmsg_protocol::{
+    CallBody, CallDetail, CallOutcome, ConversationEntry, EntryBody, FileDiff, MessageSender, Question,
+    ResultBody,
+};
 
-use ccmsg_watchers::record::{Entry, Json, Record};
-use serde::Serialize;
-
-use super::{block, clip, line, local_time, say, style::*};
+use super::{block, clip, line, local_time, short, style::*};
 
 const DETAIL_COLUMNS: usize = 120;
-/// The argument that says most about a call, for the tools that have one.
-const TELLING_ARGUMENTS: [&str; 9] =
-    ["command", "file_path", "pattern", "url", "query", "subject", "description", "to", "prompt"];
 
-/// One step of the conversation.
-#[derive(Serialize)]
-pub(crate) struct Step {
-    kind: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    at: Option<u64>,
-    /// A tool's or a teammate's.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    name: Option<String>,
-    text: String,
+/// An entry, and what its neighbours say of it.
+pub(crate) struct Shown<'a> {
+    pub(crate) entry: &'a ConversationEntry,
+    /// It is a call with no result so far, which the person may have to decide on.
+    pub(crate) is_pending: bool,
+    /// Its text has been printed already, while it waited.
+    pub(crate) was_queued: bool,
+    /// For a rewind, the prompt that the person went back to.
+    pub(crate) taken_back: Option<&'a ConversationEntry>,
 }
 
-/// The steps in one transcript line. An agent's own transcript is all sidechain.
-pub(crate) fn steps(line: &str, with_sidechain: bool) -> Vec<Step> {
-    let Some(record) = Record::parse(line.as_bytes()).filter(|record| with_sidechain || !record.sidechain)
-    else {
-        return Vec::new();
-    };
-    let steps = record.entries().into_iter().map(|entry| {
-        let (kind, name, text) = match entry {
-            Entry::Person(text) => ("person", None, text.into_owned()),
-            Entry::Assistant(text) => ("assistant", None, text.into_owned()),
-            Entry::Thinking(text) => ("thinking", None, text.into_owned()),
-            Entry::Call { tool, input, .. } => ("call", Some(tool.into_owned()), telling_argument(input)),
-            Entry::Result { failed, text, .. } => {
-                (if failed { "failure" } else { "result" }, None, text.into_owned())
+impl Shown<'_> {
+    /// Whole lines, with styles.
+    pub(crate) fn text(&self) -> String {
+        match &self.entry.body {
+            EntryBody::Prompt(prompt) if prompt.text.is_empty() => self.turn(URGENT, "You", "(an image)"),
+            EntryBody::Prompt(prompt) => self.turn(URGENT, "You", &prompt.text),
+            EntryBody::Queued(queued) => self.turn(URGENT, "Queued", &queued.text),
+            EntryBody::Reply(reply) => self.turn(ACCENT.bold(), "Claude", reply.text.trim_start()),
+            EntryBody::Error(error) => self.turn(BAD, "Error", &error.text),
+            EntryBody::Message(message) => {
+                let sender = match message.sender {
+                    MessageSender::Peer => "Another session",
+                    MessageSender::Teammate => "Teammate",
+                    MessageSender::Parent => "Parent",
+                };
+                let name = message.name.as_ref().map(|name| format!(" {}", line(name))).unwrap_or_default();
+                self.turn(GOOD.bold(), &format!("{sender}{name}"), &message.text)
             }
-            Entry::Teammate { name, text } => ("teammate", Some(name), text),
-            Entry::Notification(notification) => ("notification", None, notification.summary),
-            Entry::Error(text) => ("error", None, text.into_owned()),
-            Entry::Compaction => ("compaction", None, "The conversation was compacted.".to_owned()),
-        };
-        Step { kind, at: record.time(), name, text }
-    });
-    steps.collect()
-}
+            EntryBody::Output(output) => indented(4, DIM, &output.text),
+            EntryBody::Call(call) => self.call(call),
+            EntryBody::Result(result) => ending(result),
+            EntryBody::Thinking(thinking) => aside(&format!("(thinking) {}", thinking.text.trim())),
+            EntryBody::Summary(summary) => aside(&format!("(summary) {}", summary.text.trim())),
+            EntryBody::Notice(notice) => {
+                let text = notice.text.as_ref();
+                let text = text.map(|text| format!("    {DIM}→ {}{DIM:#}\n", start_of(text)));
+                aside(&format!("(notification) {}", notice.summary)) + &text.unwrap_or_default()
+            }
+            EntryBody::Interrupt(_) => format!("  {URGENT}You interrupted.{URGENT:#}\n"),
+            EntryBody::Compaction(_) => aside("(compaction) The conversation was compacted."),
+            EntryBody::Moved(moved) => aside(&format!("(moved) Now in {}", moved.cwd)),
+            EntryBody::Continued(next) => aside(&format!("(background) It went on as {}.", short(&next.sid))),
+            EntryBody::Oversize(record) => {
+                aside(&format!("(unread) A record of {} bytes is too large.", record.bytes))
+            }
+            EntryBody::Rewind(_) => {
+                let place = match self.taken_back.map(|entry| &entry.body) {
+                    Some(EntryBody::Prompt(prompt)) => {
+                        format!("\"{}\"", clip(&prompt.text, DETAIL_COLUMNS / 2))
+                    }
+                    _ => "an earlier prompt".to_owned(),
+                };
+                format!("\n{BAD}Rewound{BAD:#} to before {place}. That and all since no longer stands.\n")
+            }
+        }
+    }
 
-impl Step {
-    pub(crate) fn print(&self) -> io::Result<()> {
-        let (name, text) = (line(self.name.as_deref().unwrap_or_default()), self.text.trim());
-        let detail = || clip(&text[..text.floor_char_boundary(DETAIL_COLUMNS * 8)], DETAIL_COLUMNS);
-        let (style, speaker) = match self.kind {
-            "person" => (URGENT, "You"),
-            "assistant" => (ACCENT.bold(), "Claude"),
-            "teammate" => (GOOD.bold(), &*name),
-            "error" => (BAD, "Error"),
-            "call" => return say!("  {BOLD}{name}{BOLD:#} {}", detail()),
-            "failure" => return say!("    {BAD}✗{BAD:#} {}", detail()),
-            "result" if text.is_empty() => return Ok(()),
-            "result" => return say!("    {DIM}→ {}{DIM:#}", detail()),
-            _ => return say!("  {DIM}({}) {}{DIM:#}", self.kind, detail()),
+    fn turn(&self, style: Style, speaker: &str, text: &str) -> String {
+        let at = self.entry.at.map(|at| local_time(at, "%Y-%m-%d %H:%M:%S")).unwrap_or_default();
+        let text = if self.was_queued {
+            aside("(what was queued is now delivered)")
+        } else {
+            indented(2, PLAIN, text)
         };
-        let at = self.at.map(|at| local_time(at, "%H:%M:%S")).unwrap_or_default();
-        // Indented, so that no message can pass for the start of another.
-        say!("\n{style}{speaker}{style:#} {DIM}{at}{DIM:#}\n  {}", block(text).replace('\n', "\n  "))
+        format!("\n{style}{speaker}{style:#} {DIM}{at}{DIM:#}{}\n{text}", self.mark())
+    }
+
+    fn call(&self, call: &CallBody) -> String {
+        let is_whole =
+            self.is_pending || matches!(call.detail, CallDetail::Question(_) | CallDetail::Plan(_));
+        let (gist, below) = match &call.detail {
+            CallDetail::Command(detail) if is_whole && !detail.command.contains('\n') => {
+                (line(&detail.command), String::new())
+            }
+            CallDetail::Command(_) | CallDetail::Question(_) | CallDetail::Plan(_) if is_whole => {
+                (String::new(), detail(&call.detail))
+            }
+            CallDetail::Edit(edit) if is_whole => (line(&edit.path), diff(&edit.diff)),
+            CallDetail::Write(write) => {
+                (format!("{} ({} lines)", line(&write.path), write.lines), String::new())
+            }
+            _ => (line(&call.summary), String::new()),
+        };
+        let heading = format!("  {BOLD}{}{BOLD:#} {gist}", line(&call.tool));
+        format!("{}{}\n{below}", heading.trim_end_matches(' '), self.mark())
+    }
+
+    fn mark(&self) -> String {
+        if self.entry.rewound == Some(true) { format!(" {BAD}(rewound){BAD:#}") } else { String::new() }
     }
 }
 
-fn telling_argument(input: Json<'_>) -> String {
-    let named = TELLING_ARGUMENTS.iter().find_map(|name| input.get(name).string());
-    named.unwrap_or_else(|| String::from_utf8_lossy(input.raw()).into_owned())
+/// All that a call asks for, in indented lines. Nothing is cut or joined.
+pub(crate) fn detail(detail: &CallDetail) -> String {
+    let text = |text: &str| indented(4, PLAIN, text);
+    match detail {
+        CallDetail::Command(command) => text(&command.command),
+        CallDetail::Edit(edit) => text(&edit.path) + &diff(&edit.diff),
+        CallDetail::Write(write) => {
+            text(&write.path) + &write.diff.as_ref().map_or_else(|| text(&write.content), diff)
+        }
+        CallDetail::Read(read) => text(&read.path),
+        CallDetail::Agent(agent) => text(&agent.prompt),
+        CallDetail::Message(message) => text(&format!("To {}: {}", message.to, message.text)),
+        CallDetail::Question(asked) => asked.questions.iter().map(question).collect(),
+        CallDetail::Plan(plan) => text(&plan.plan),
+        CallDetail::Other(other) => {
+            other.inputs.iter().map(|input| text(&format!("{}: {}", input.name, input.value))).collect()
+        }
+    }
+}
+
+fn question(question: &Question) -> String {
+    let hint = if question.multiple { " (any of)" } else { "" };
+    let options = question.options.iter().zip(1..).map(|(option, number)| {
+        let meaning = option.description.as_ref().map(|text| format!(": {text}")).unwrap_or_default();
+        indented(6, PLAIN, &format!("{number}. {}{meaning}", option.label))
+    });
+    indented(4, PLAIN, &format!("{}{hint}", question.text)) + &options.collect::<String>()
+}
+
+fn diff(diff: &FileDiff) -> String {
+    let hunks = diff.hunks.iter().map(|hunk| {
+        let lines = hunk.lines.iter().map(|line| match line.chars().next() {
+            Some('+') => indented(4, GOOD, line),
+            Some('-') => indented(4, BAD, line),
+            _ => format!("    {}\n", block(line)),
+        });
+        lines.collect::<String>()
+    });
+    hunks.collect::<Vec<_>>().join("    …\n")
+}
+
+fn ending(result: &ResultBody) -> String {
+    let more = if result.lines > 1 { format!(" ({} lines)", result.lines) } else { String::new() };
+    let output = start_of(&result.text) + &more;
+    let words = result.words.as_ref().map(|words| indented(6, PLAIN, words)).unwrap_or_default();
+    let by_person = |verdict: &str| {
+        let stop = if words.is_empty() { '.' } else { ':' };
+        format!("    {URGENT}{verdict}{stop}{URGENT:#}\n{words}")
+    };
+    let note = if words.is_empty() { String::new() } else { by_person("You approved") };
+    let done = |text: &str| format!("{note}    {DIM}→ {text}{DIM:#}\n");
+    match result.outcome {
+        CallOutcome::Refused => by_person("✗ You refused"),
+        CallOutcome::Interrupted => format!("    {BAD}✗{BAD:#} Stopped before it finished.\n"),
+        CallOutcome::Failed => {
+            let code = result.exit_code.map(|code| format!("Exit code {code}. ")).unwrap_or_default();
+            format!("{note}    {BAD}✗{BAD:#} {code}{output}\n")
+        }
+        CallOutcome::Done if !result.answers.is_empty() => {
+            let answers = result.answers.iter().map(|answer| {
+                format!(
+                    "    {URGENT}You answered{URGENT:#} {}\n{}",
+                    line(&answer.question),
+                    indented(6, PLAIN, &answer.answer)
+                )
+            });
+            answers.collect::<String>() + &words
+        }
+        CallOutcome::Done if result.plan.is_some() => by_person("You approved the plan"),
+        CallOutcome::Done => match (&result.diff, &result.agent_id) {
+            (Some(diff), _) => done(&format!("+{} -{}", diff.added, diff.removed)),
+            (None, Some(agent)) if result.text.is_empty() => done(&format!("Started {}", line(agent))),
+            _ if !result.text.is_empty() => done(&output),
+            _ if !result.images.is_empty() => done("(an image)"),
+            _ => note,
+        },
+    }
+}
+
+fn aside(text: &str) -> String {
+    format!("  {DIM}{}{DIM:#}\n", start_of(text))
+}
+
+fn start_of(text: &str) -> String {
+    let text = text.trim();
+    clip(&text[..text.floor_char_boundary(DETAIL_COLUMNS * 8)], DETAIL_COLUMNS)
+}
+
+fn indented(columns: usize, style: Style, text: &str) -> String {
+    let text = block(text.trim_end_matches(['\n', '\r']));
+    text.split('\n').map(|line| format!("{:columns$}{style}{line}{style:#}\n", "")).collect()
 }

@@ -133,7 +133,7 @@ fn tail_follows_through_a_restart_and_a_replacement() {
     assert_eq!(scratch.run(&["tail", "00000001", "--raw", "--all"]).ok(), transcript.text());
     assert_eq!(
         scratch.run(&["tail", "00000001", "-n2"]).ok(),
-        "\nClaude 00:00:01\n  two\n\nYou 00:00:02\n  three\n"
+        "\nClaude 2026-01-01 00:00:01\n  two\n\nYou 2026-01-01 00:00:02\n  three\n"
     );
 
     let tail = Child::spawn(&mut scratch.ccmsg(&["tail", "-f", "00000001", "-n1", "--json"]));

@@ -14,7 +14,7 @@ fn dump(user: &mut Peer, args: Value) -> (String, Value) {
 }
 
 #[test]
-fn open_work_comes_first_and_the_filters_drop_their_kinds() {
+fn the_goal_and_open_work_come_first_and_the_filters_drop_their_kinds() {
     let scratch = Scratch::new();
     let answer = notification_text("ascout", "completed")
         .replace("</summary>", "</summary><result>Found it.</result>");
@@ -39,12 +39,12 @@ fn open_work_comes_first_and_the_filters_drop_their_kinds() {
     let broker = scratch.serve();
     let (text, entries) = dump(&mut broker.user(), json!({}));
     let order = [
+        "> Fix it",
         "## Open work",
         "Open task",
         "Dev server",
         "## Finished work",
         "Finished task",
-        "> Fix it",
         "> Pondering",
         "> Look around.",
         "> Found it.",

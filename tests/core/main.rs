@@ -6,6 +6,7 @@ mod support;
 mod cli;
 mod client;
 mod control;
+mod conversation;
 mod dump;
 mod entry;
 mod files;

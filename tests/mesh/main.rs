@@ -4,6 +4,7 @@
 mod support;
 
 mod access;
+mod conversation;
 mod fleet;
 mod network;
 mod ops;

@@ -7,7 +7,7 @@ use ccmsg_protocol::{ErrorCode, Inbound, Request, TokenListResult, TokenRevokeRe
 use super::Local;
 use crate::{
     access::Caller,
-    ops::{Job, Reply, control, history, reading},
+    ops::{Job, Reply, control, conversation, history, reading},
 };
 
 impl Local {
@@ -37,6 +37,12 @@ fn dispatch(local: Arc<Local>, job: Arc<Job>, request: Request) -> Reply {
 
         Request::TranscriptRead(args) =>
             job.blocking(move |_| reading::transcript_read(&local.sessions, args)),
+        Request::ConversationRead(args) =>
+            job.blocking(move |call| conversation::conversation_read(&local.sessions, &local.conversations, call, args)),
+        Request::ConversationEntryRead(args) =>
+            job.blocking(move |call| conversation::conversation_entry_read(&local.sessions, &local.conversations, call, args)),
+        Request::ConversationImageRead(args) =>
+            job.blocking(move |call| conversation::conversation_image_read(&local.sessions, &local.conversations, call, args)),
         Request::SessionContextHistory(args) =>
             job.blocking(move |call| reading::session_context_history(&local.sessions, call, args)),
         Request::FileRead(args) =>

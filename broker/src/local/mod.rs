@@ -11,8 +11,8 @@ use anyhow::Context;
 use ccmsg_live::Live;
 use ccmsg_protocol::{InstanceId, now_ms};
 use ccmsg_watchers::{
-    catalogue::Catalogue, digest::Cache, homes::Homes, platform, search::Search, status::Statuses,
-    transcript::Transcripts, watch::Watcher,
+    catalogue::Catalogue, conversation::Conversations, digest::Cache, dump, homes::Homes, platform,
+    search::Search, status::Statuses, transcript::Transcripts, watch::Watcher,
 };
 pub(crate) use instance::Instance;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -29,6 +29,7 @@ use crate::{
 pub(crate) struct Local {
     pub(crate) instance: Arc<Instance>,
     pub(crate) sessions: Arc<Sessions>,
+    pub(crate) conversations: Conversations,
     pub(crate) search: Arc<Search>,
     pub(crate) live: Arc<Live>,
     pub(crate) tokens: Arc<Tokens>,
@@ -59,6 +60,9 @@ impl Local {
         let homes = Homes::new(&config.config_homes)?;
         let catalogue = Catalogue::open(&homes, &folder.join(""));
         let cache = Cache::new(folder.join("cache"));
+        if let Err(error) = dump::remove_unfinished(&folder.join("dumps")) {
+            tracing::warn!("cannot remove unfinished dumps: {error}");
+        }
         let watcher = Watcher::start();
         let cells = Arc::new(Cells::new(&id, &watcher));
 
@@ -88,6 +92,7 @@ impl Local {
         Ok(Arc::new(Self {
             instance: Arc::new(instance),
             sessions: Arc::new(sessions),
+            conversations: Conversations::new(&cache),
             search: Arc::new(search),
             live: Arc::new(live),
             tokens: Arc::new(Tokens::load(&folder.owner_token, &database)?),

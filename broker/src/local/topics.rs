@@ -5,7 +5,13 @@ use std::sync::Arc;
 use ccmsg_protocol::{Topic, WireError, table::Lane};
 
 use super::Local;
-use crate::{access::Caller, budget, ops::history, streams::Opened, workspaces};
+use crate::{
+    access::Caller,
+    budget,
+    ops::{conversation, history},
+    streams::Opened,
+    workspaces,
+};
 
 impl Local {
     /// Opens a topic that was admitted. A cell comes with a value no older than this call.
@@ -31,6 +37,9 @@ fn open(local: &Local, caller: &Caller, topic: Topic) -> Result<Opened, WireErro
     let Local { instance, sessions, search, live, cells, .. } = local;
     let cell = match topic {
         Topic::Transcript(sid) => return sessions.transcript_log(&sid).map(Opened::Log),
+        Topic::Conversation(name) => {
+            return conversation::conversation_log(sessions, &local.conversations, &name).map(Opened::Log);
+        }
         Topic::LiveRequests(name) => return workspaces::open_requests(cells, live, name, caller.agent()?),
 
         Topic::Instances => instance.instances_cell(cells),

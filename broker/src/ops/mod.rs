@@ -3,6 +3,7 @@
 
 mod call;
 pub(crate) mod control;
+pub(crate) mod conversation;
 pub(crate) mod history;
 pub(crate) mod reading;
 

@@ -16,18 +16,21 @@ pub(crate) fn transcript_read(
     sessions: &Sessions,
     args: TranscriptReadArgs,
 ) -> Result<TranscriptReadResult, WireError> {
-    let anchor = match (args.before, args.after) {
-        (Some(_), Some(_)) => {
-            return Err(ErrorCode::InvalidArgs.because("give `before` or `after`, not both"));
-        }
-        (None, Some(after)) => Anchor::After(after),
-        (before, None) => Anchor::Before(before.unwrap_or(u64::MAX)),
-    };
+    let anchor = anchor(args.before, args.after)?;
     let transcript = match AgentName::of(&args)? {
         Some(agent) => sessions.transcripts.agent(&args.sid, &agent)?,
         None => sessions.transcript(&args.sid, ErrorCode::NotFound)?,
     };
     transcript.read(anchor, args.max_bytes.unwrap_or(limits::DEFAULT_PAGE_BYTES).min(limits::PAGE_BYTES))
+}
+
+/// By default, the end.
+pub(super) fn anchor(before: Option<u64>, after: Option<u64>) -> Result<Anchor, WireError> {
+    match (before, after) {
+        (Some(_), Some(_)) => Err(ErrorCode::InvalidArgs.because("give `before` or `after`, not both")),
+        (None, Some(after)) => Ok(Anchor::After(after)),
+        (before, None) => Ok(Anchor::Before(before.unwrap_or(u64::MAX))),
+    }
 }
 
 pub(crate) fn session_context_history(

@@ -25,6 +25,12 @@ ops! {
 
     TranscriptRead "transcript_read" TranscriptReadArgs -> TranscriptReadResult:
         Yes, OwnTranscript, BySid, Quick, Large, Reads;
+    ConversationRead "conversation_read" ConversationReadArgs -> ConversationReadResult:
+        Yes, OwnTranscript, BySid, Scan, Large, Reads;
+    ConversationEntryRead "conversation_entry_read" ConversationEntryReadArgs -> ConversationEntryReadResult:
+        Yes, OwnTranscript, BySid, Scan, Large, Reads;
+    ConversationImageRead "conversation_image_read" ConversationImageReadArgs -> ConversationImageReadResult:
+        Yes, OwnTranscript, BySid, Scan, Large, Reads;
     SessionContextHistory "session_context_history" SessionContextHistoryArgs -> SessionContextHistoryResult:
         Yes, No, BySid, Scan, Small, Reads;
     FileRead "file_read" FileReadArgs -> FileReadResult:
@@ -99,6 +105,7 @@ topics! {
     SearchProgress "search_progress": Yes, No, Here, Cell;
     SessionStatus(sid: Sid) "session_status": Yes, No, BySid, Cell;
     Transcript(sid: Sid) "transcript": Yes, No, BySid, Feed;
+    Conversation(name: ConversationName) "conversation": Yes, No, BySid, Feed;
     LiveWorkspaces "live_workspaces": Yes, No, EachInstance, Cell;
     Live(workspace: WorkspaceName) "live": Yes, No, ByWorkspace, Cell;
     LiveRequests(workspace: WorkspaceName) "live_requests": No, Attached, ByWorkspace, Presence;

@@ -20,6 +20,8 @@ const WORKFLOW_PREAMBLE: &str = "[Workflow harness";
 /// How the advice begins that Claude Code puts after a message from someone else.
 const POSTSCRIPTS: [&str; 2] =
     ["\n\nThis came from another Claude session", "\n\nAddress this before completing your current task"];
+/// How Claude Code's other tags begin. Text that opens with one is nobody's, unless its record says so.
+const OWN_TAGS: [&str; 4] = ["<command-", "<local-command-", "<bash-", "<system-reminder"];
 pub(super) const INTERRUPT_MARK: &str = "[Request interrupted";
 
 /// What a record in the person's turn is.
@@ -135,7 +137,11 @@ impl<'a> Delivery<'a> {
         if self.to_agent && !self.is_typed {
             return Some(message(MessageSender::Parent, None, &without_workflow_preamble(&text)));
         }
-        Some(command(text.trim_start()).unwrap_or(Incoming::Prompt(PromptForm::Words, text)))
+        if let Some(command) = command(text.trim_start()) {
+            return Some(command);
+        }
+        let is_markup = OWN_TAGS.iter().any(|tag| text.trim_start().starts_with(tag));
+        (self.is_typed || !is_markup).then_some(Incoming::Prompt(PromptForm::Words, text))
     }
 
     fn notification(&self) -> Option<Notification> {

@@ -3,21 +3,33 @@
 //! The decoding does no IO and looks at one record at a time. [`entries`] gives all that a record
 //! adds. [`speech`], [`title`], [`calls`] and [`outputs`] borrow from the line and give only a
 //! part, for readers that go through gigabytes.
+//!
+//! What depends on other records is in the `Index`: repeats, rewinds, the queue, and which call a
+//! result answers. A [`Conversation`] puts the two together as pages.
 
 mod call;
+mod cut;
 mod diff;
 mod entries;
 mod incoming;
+mod index;
 mod markup;
 mod notification;
+mod queue;
+mod reader;
 mod result;
 mod rewinds;
 mod speech;
+mod view;
 
 pub use call::{Call, calls};
 pub use diff::diff;
 pub use entries::entries;
+pub(crate) use index::Index;
 pub(crate) use notification::Notification;
+pub use reader::{Conversation, Conversations, Place};
 pub use result::{REFUSED_FROM_ELSEWHERE, outputs};
 pub use rewinds::Rewinds;
+pub(crate) use speech::request;
 pub use speech::{Speech, Voice, speech, title};
+pub use view::Length;

@@ -6,12 +6,12 @@ pub(super) const NOTIFICATION_TAG: &str = "<task-notification>";
 
 /// One `<task-notification>`.
 #[derive(Debug, PartialEq)]
-pub struct Notification {
+pub(crate) struct Notification {
     pub(crate) task_ids: Vec<String>,
     pub(crate) call_id: Option<String>,
     /// How the tasks ended; `None` for an event that ends nothing.
     pub(crate) status: Option<String>,
-    pub summary: String,
+    pub(crate) summary: String,
     /// An agent's answer.
     pub(crate) result: Option<String>,
     /// What a monitor saw.

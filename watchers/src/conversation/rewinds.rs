@@ -49,46 +49,43 @@ struct Rewind {
 }
 
 impl Rewinds {
-    /// Returns false if the record begins a branch from a place that this has not been given.
-    pub fn apply(&mut self, record: &Record<'_>) -> bool {
-        let Some(id) = Seen::key(record.uuid) else { return true };
+    pub fn apply(&mut self, record: &Record<'_>) {
+        let Some(id) = Seen::key(record.uuid).filter(|_| record.kind != Kind::Other) else { return };
         if record.kind == Kind::Assistant {
             self.is_linked |= record.parent.exists();
             self.recent.clear();
             self.recent.push(id);
-            return true;
+            return;
         }
         let parent = Seen::key(parent_of(record));
         let delivery = Delivery::of(record).filter(|_| record.kind != Kind::Attachment);
-        let mut is_placed = true;
         if delivery.is_some() || record.is_compaction() {
             if !self.starts.insert(id) {
-                return true;
+                return;
             }
             let incoming = delivery.and_then(|delivery| delivery.read());
             // Old versions began again in the same file at `/clear`.
             let is_prompt = matches!(incoming, Some(Incoming::Prompt(_, text)) if text != "/clear");
             let from_root = is_prompt && self.is_linked && record.parent.is_null();
             if let Some(parent) = parent.or(from_root.then_some(ROOT)) {
-                is_placed = self.branch(parent, record.offset);
+                self.branch(parent, record.offset);
             }
             if is_prompt {
                 self.begin_turn(record, parent);
             } else if record.meta && texts(&record.blocks).any(|text| text.starts_with("Caveat:")) {
                 self.caveat = Some(id);
             }
-        } else if let Some(prompt) = parent.and_then(|parent| self.prompt_after(parent))
+        } else if let Some(prompt) = parent.and_then(|parent| self.turn_after(parent))
             && !record.holds_a_result()
         {
             // It may be the first of a new branch, which counts once someone speaks on it.
             self.lead_ups.insert(id, prompt);
-            return true;
+            return;
         }
         if self.recent.len() == RECENT {
             self.recent.remove(0);
         }
         self.recent.push(id);
-        is_placed
     }
 
     /// Whether the record at this offset was taken back.
@@ -98,35 +95,44 @@ impl Rewinds {
     }
 
     /// Where the abandoned stretch begins, if the record at this offset is the first after a rewind.
-    pub fn ending_at(&self, offset: u64) -> Option<u64> {
+    pub(super) fn ending_at(&self, offset: u64) -> Option<u64> {
         let index = self.found.binary_search_by_key(&offset, |rewind| rewind.at).ok()?;
         Some(self.found[index].since)
     }
 
-    /// The prompt that this record led up to, if that still stands.
-    fn prompt_after(&self, id: u64) -> Option<u64> {
-        self.lead_ups.get(&id).copied().filter(|prompt| !self.is_rewound(*prompt))
+    /// Where the turn begins that this record led up to, or the turn that has taken its place.
+    /// `None` if the record itself was taken back.
+    fn turn_after(&self, id: u64) -> Option<u64> {
+        let mut start = *self.lead_ups.get(&id)?;
+        let first_after = self.found.partition_point(|rewind| rewind.at <= start);
+        for rewind in &self.found[first_after..] {
+            if rewind.since < start {
+                return None;
+            }
+            if rewind.since == start {
+                start = rewind.at;
+            }
+        }
+        Some(start)
     }
 
-    fn branch(&mut self, parent: u64, at: u64) -> bool {
+    fn branch(&mut self, parent: u64, at: u64) {
         if self.recent.contains(&parent) || self.caveat == Some(parent) {
-            return true;
+            return;
         }
-        if let Some(since) = self.prompt_after(parent) {
+        if let Some(since) = self.turn_after(parent) {
             self.found.push(Rewind { since, at, tip: self.recent.last().copied() });
             self.recent = vec![parent];
-            return true;
+            return;
         }
         // Two processes that resumed one session also branch it, and both branches go on.
-        let before = self.found.len();
         self.found.retain(|rewind| rewind.tip != Some(parent));
-        self.found.len() < before
     }
 
     fn begin_turn(&mut self, prompt: &Record<'_>, parent: Option<u64>) {
         let root = prompt.parent.is_null().then_some(ROOT);
         for id in std::mem::take(&mut self.recent).into_iter().chain(parent).chain(root) {
-            if self.prompt_after(id).is_none() {
+            if self.turn_after(id).is_none() {
                 self.lead_ups.insert(id, prompt.offset);
             }
         }

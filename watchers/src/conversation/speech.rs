@@ -98,7 +98,7 @@ pub fn title(record: &Record<'_>) -> Option<String> {
 }
 
 /// A prompt that asks something of the session, as opposed to running a command or changing a setting.
-pub(super) fn request<'a>(record: &Record<'a>) -> Option<Cow<'a, str>> {
+pub(crate) fn request<'a>(record: &Record<'a>) -> Option<Cow<'a, str>> {
     let delivery = Delivery::of(record)?;
     let Incoming::Prompt(form, text) = delivery.read()? else { return None };
     let is_request = match form {

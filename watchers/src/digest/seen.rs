@@ -26,6 +26,12 @@ impl Seen {
         })
     }
 
+    pub(crate) fn contains(&self, uuid: Json<'_>) -> bool {
+        Self::key(uuid).is_some_and(|key| {
+            self.fresh.contains(&key) || self.stored.binary_search(&key.to_be_bytes()).is_ok()
+        })
+    }
+
     pub(crate) fn as_bytes(&mut self) -> &[u8] {
         self.stored.extend(std::mem::take(&mut self.fresh).into_iter().map(u64::to_be_bytes));
         self.stored.sort_unstable_by_key(|key| u64::from_be_bytes(*key));

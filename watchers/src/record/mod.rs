@@ -1,13 +1,11 @@
 //! The one reader of transcript records, which serves the fold, search, dump and fork.
 
-mod entry;
 mod json;
 mod scan;
 
 use std::sync::LazyLock;
 
 use ccmsg_protocol::Sid;
-pub use entry::Entry;
 use json::Cursor;
 pub use json::Json;
 use memchr::memmem::Finder;

@@ -4,8 +4,9 @@ use ccmsg_protocol::Speaker;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    conversation::{Voice, speech},
     digest::{Cached, Digest, Seen},
-    record::{Entry, Kind, Record, Skip},
+    record::{Kind, Record, Skip},
 };
 
 const SUMMARY_CHARS: usize = 100;
@@ -89,9 +90,9 @@ impl Digest for Speech {
             }
             _ => {}
         }
-        let (by_person, text) = match record.speech() {
-            Some(Entry::Person(text)) => (true, text),
-            Some(Entry::Assistant(text)) => (false, text),
+        let (by_person, text) = match speech(record) {
+            Some(said) if said.voice == Voice::Person => (true, said.text),
+            Some(said) if said.voice == Voice::Session => (false, said.text),
             _ => return,
         };
         if by_person && self.summary.is_none() {

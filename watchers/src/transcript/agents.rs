@@ -6,6 +6,8 @@ use ccmsg_protocol::{ErrorCode, TranscriptReadArgs, WireError};
 
 use crate::{disk, record::Json};
 
+pub(super) const AGENT_ID_RULE: &str = "`agent_id` must be `a` and 5 to 120 of A-Z a-z 0-9 _ -";
+
 /// An agent, named in a way that is safe to put in a path.
 pub enum AgentName {
     Id { agent_id: String, run_id: Option<String> },
@@ -19,9 +21,7 @@ impl AgentName {
         match (args.agent_id.clone(), args.run_id.clone(), args.teammate.clone()) {
             (Some(_), _, Some(_)) => invalid("give `agent_id` or `teammate`, not both"),
             (None, Some(_), _) => invalid("`run_id` needs an `agent_id`"),
-            (Some(id), _, _) if !is_agent_id(&id) => {
-                invalid("`agent_id` must be `a` and 5 to 120 of A-Z a-z 0-9 _ -")
-            }
+            (Some(id), _, _) if !is_agent_id(&id) => invalid(AGENT_ID_RULE),
             (_, Some(run), _) if !is_run_id(&run) => invalid("`run_id` must be like wf_0123abcd-4ef"),
             (Some(agent_id), run_id, None) => Ok(Some(Self::Id { agent_id, run_id })),
             (None, None, teammate) => Ok(teammate.map(Self::Teammate)),

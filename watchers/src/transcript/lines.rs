@@ -50,13 +50,13 @@ pub(crate) fn last_line_end(source: &Source, range: Range<u64>) -> io::Result<Op
 
 /// The whole lines next to the anchor that fit in `max_bytes`, or else the one that does not.
 /// A forward page of 0 bytes is empty. `size` is the end of the file's last complete line.
-pub(super) fn page(
+pub(crate) fn page_range(
     source: &Source,
     size: u64,
     anchor: Anchor,
     max_bytes: u64,
-) -> io::Result<(Range<u64>, Vec<String>)> {
-    let range = match anchor {
+) -> io::Result<Range<u64>> {
+    Ok(match anchor {
         Anchor::After(offset) if offset >= size => size..size,
         Anchor::After(offset) if max_bytes == 0 => {
             let start = next_line_start(source, offset..size)?.unwrap_or(size);
@@ -79,7 +79,17 @@ pub(super) fn page(
                 _ => last_line_end(source, 0..reach)?.unwrap_or(0)..end,
             }
         }
-    };
+    })
+}
+
+/// The [`page_range`], and its lines.
+pub(super) fn page(
+    source: &Source,
+    size: u64,
+    anchor: Anchor,
+    max_bytes: u64,
+) -> io::Result<(Range<u64>, Vec<String>)> {
+    let range = page_range(source, size, anchor, max_bytes)?;
     let len = range.end - range.start;
     if len > RECORD_BYTES + 1 {
         return Ok((range, vec![format!(r#"{{"type":"ccmsg_oversize","bytes":{}}}"#, len - 1)]));

@@ -55,6 +55,18 @@ impl Transcripts {
         Ok(self.share(TranscriptId::session(sid).agent(agent_id), Some(path)))
     }
 
+    /// The transcript of an agent by its id alone, whether or not it belongs to a workflow.
+    pub fn agent_in_any_run(&self, sid: &Sid, agent_id: &str) -> Result<Arc<Transcript>, WireError> {
+        if !agents::is_agent_id(agent_id) {
+            return Err(ErrorCode::InvalidArgs.because(agents::AGENT_ID_RULE));
+        }
+        let agents = self.catalogue.agents(&self.catalogue.require(sid)?)?;
+        match agents.into_iter().find(|agent| agent.id.agent.as_deref() == Some(agent_id)) {
+            Some(agent) => Ok(self.share(agent.id, Some(agent.path))),
+            None => Err(ErrorCode::NotFound.because("the session has no transcript for that `agent_id`")),
+        }
+    }
+
     fn share(&self, id: TranscriptId, guess: Option<PathBuf>) -> Arc<Transcript> {
         self.open.get_or(id.clone(), || {
             Arc::new(Transcript {
@@ -67,6 +79,10 @@ impl Transcripts {
 }
 
 impl Transcript {
+    pub fn id(&self) -> &TranscriptId {
+        &self.id
+    }
+
     /// Whether the file exists now.
     pub fn exists(&self) -> io::Result<bool> {
         Ok(self.state.lock().0.locate(true)?.is_some())
@@ -89,10 +105,28 @@ impl Transcript {
 
     /// A page whose lines, offsets and id all belong to one incarnation of the file.
     pub fn read(&self, anchor: Anchor, max_bytes: u64) -> Result<TranscriptReadResult, WireError> {
+        let ((range, lines), file_id, size) =
+            self.read_with(|source, size| lines::page(source, size, anchor, max_bytes))?;
+        Ok(TranscriptReadResult {
+            sid: self.id.sid.clone(),
+            lines,
+            start: range.start,
+            end: range.end,
+            size,
+            file_id,
+        })
+    }
+
+    /// What `read` makes of one incarnation of the file, with that one's `file_id` and size. It is
+    /// called again if the file is rewritten meanwhile, and not at all until the file first exists.
+    pub(crate) fn read_with<T: Default>(
+        &self,
+        mut read: impl FnMut(&Source, u64) -> io::Result<T>,
+    ) -> Result<(T, String, u64), WireError> {
         const ATTEMPTS: usize = 16;
         for _ in 0..ATTEMPTS {
-            match self.try_read(anchor, max_bytes) {
-                Ok(Some(page)) => return Ok(page),
+            match self.try_read(&mut read) {
+                Ok(Some(found)) => return Ok(found),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {
                     return Err(ErrorCode::NotFound.because("the transcript has been deleted"));
                 }
@@ -104,24 +138,15 @@ impl Transcript {
     }
 
     /// `None`, or an early end of file, if the file was rewritten during the read.
-    fn try_read(&self, anchor: Anchor, max_bytes: u64) -> io::Result<Option<TranscriptReadResult>> {
+    fn try_read<T: Default>(
+        &self,
+        read: impl FnOnce(&Source, u64) -> io::Result<T>,
+    ) -> io::Result<Option<(T, String, u64)>> {
         let (opened, file_id, size) = self.source()?;
-        let (mut range, mut lines, mut intact) = (0..0, Vec::new(), true);
-        if let Some(source) = opened {
-            (range, lines) = lines::page(&source, size, anchor, max_bytes)?;
-            intact = lines.is_empty()
-                || source.refreshed()?.stamp() == source.stamp()
-                || self.source()?.1 == file_id;
-        }
-        let sid = self.id.sid.clone();
-        Ok(intact.then_some(TranscriptReadResult {
-            sid,
-            lines,
-            start: range.start,
-            end: range.end,
-            size,
-            file_id,
-        }))
+        let Some(source) = opened else { return Ok(Some((T::default(), file_id, size))) };
+        let found = read(&source, size)?;
+        let is_intact = source.refreshed()?.stamp() == source.stamp() || self.source()?.1 == file_id;
+        Ok(is_intact.then_some((found, file_id, size)))
     }
 
     /// The bytes (none until the file first exists), their `file_id`, and the end of the last complete
