@@ -1,5 +1,6 @@
 //! The `ccmsg` command line. It only wires the crates together and prints.
 
+mod allocator;
 mod commands;
 mod config;
 mod context;
@@ -24,6 +25,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    allocator::tune();
     let Cli { command, options } = Cli::parse();
     let run = || {
         let context = context::Context::new(options)?;

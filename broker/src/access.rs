@@ -77,6 +77,7 @@ impl Caller {
             |grant: &TokenGrant| workspace.is_none_or(|it| grant.workspaces.iter().any(|named| named == it));
         let (allowed, rule) = match access {
             Access::Yes | Access::Ungreeted => (true, ""),
+            Access::Unserved => return Err(lacks_a_capability(row.name)),
             Access::No => (false, "is not for this role"),
             Access::Owner => (grant.is_none(), "is not for agent tokens"),
             Access::OwnTranscript => (
@@ -107,4 +108,8 @@ impl Caller {
             None => Ok(()),
         }
     }
+}
+
+pub(crate) fn lacks_a_capability(name: &str) -> WireError {
+    ErrorCode::CapabilityUnavailable.because(format!("`{name}` needs a capability that this broker lacks"))
 }

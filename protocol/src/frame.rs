@@ -1,5 +1,7 @@
 //! Writing lines for the wire.
 
+use std::io::{self, Write};
+
 use serde::Serialize;
 
 use crate::{InstanceId, Op, Topic, WireError};
@@ -77,8 +79,41 @@ pub fn restarting(instance: &InstanceId) -> Vec<u8> {
     line(&serde_json::json!({"ev": "restarting", "instance": instance}))
 }
 
+/// A frame's data, or any other wire type, as JSON.
+pub fn encode(value: &impl Serialize) -> Vec<u8> {
+    let mut buffer = Buffer(Vec::with_capacity(128));
+    serde_json::to_writer(&mut buffer, value).expect("wire types have string keys");
+    buffer.0
+}
+
 fn line(frame: &impl Serialize) -> Vec<u8> {
-    let mut line = serde_json::to_vec(frame).expect("frames are objects with string keys");
+    let mut line = encode(frame);
+    line.reserve_exact(1);
     line.push(b'\n');
     line
+}
+
+/// Grows by an eighth once it is large, where doubling would waste megabytes.
+struct Buffer(Vec<u8>);
+
+impl Write for Buffer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_all(bytes)?;
+        Ok(bytes.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        const LARGE: usize = 1 << 20;
+        let needed = self.0.len() + bytes.len();
+        if needed > self.0.capacity() && needed > LARGE {
+            self.0.reserve_exact(bytes.len() + needed / 8);
+        }
+        self.0.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

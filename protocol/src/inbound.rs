@@ -60,11 +60,7 @@ impl Inbound {
         let Some(id) = &request_id else {
             return Err(refuse(ErrorCode::BadRequest, "`request_id` must be a string that is not empty"));
         };
-        if table::UNSERVED_OPS.contains(&name) {
-            let msg = format!("`{name}` needs a capability that this broker lacks");
-            return Err(refuse(ErrorCode::CapabilityUnavailable, &msg));
-        }
-        let Some(op) = table::op(name) else {
+        let Some(op) = table::op(name).or_else(|| table::unserved_op(name)) else {
             return Err(refuse(ErrorCode::UnknownOp, &format!("`op` names no operation: {name:.64}")));
         };
         Ok(Self { request_id: id.clone(), op, frame })

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs};
 
 use ccmsg_protocol::{
     schema::BUNDLE,
-    table::{Access, OPS, Route, Row, TOPICS},
+    table::{Access, Effect, OPS, OpRow, Route, Row, TOPICS},
 };
 use serde_json::Value;
 
@@ -34,10 +34,16 @@ fn manual() -> String {
         shown.insert(name);
         describe(&BUNDLE["$defs"][name])
     };
-    for Row { name, .. } in OPS.iter().map(|op| &op.row) {
+    for OpRow { row: Row { name, .. }, lane, reply, effect } in OPS {
         let (arguments, result) =
             (payload(format!("request.{name}"), "/allOf/2"), payload(format!("response.{name}"), "/allOf/1"));
-        text += &format!("\n### {name}\n\n{arguments}\nReply: {result}");
+        let audited = match effect {
+            Effect::Reads | Effect::Changes => "",
+            Effect::Audited => " Audited.",
+            Effect::RunsCode => " Audited, and taken from other machines only with `trust-mesh`.",
+        };
+        let cost = format!("Lane: {lane:?}. Reply size: {reply:?}.{audited}");
+        text += &format!("\n### {name}\n\n{cost}\n\n{arguments}\nReply: {result}");
     }
     for Row { name, .. } in TOPICS {
         text += &format!(
@@ -79,7 +85,7 @@ fn overview(heading: &str, rows: impl Iterator<Item = &'static Row>, anchor: &st
 
 fn access(access: Access) -> &'static str {
     match access {
-        Access::No => "no",
+        Access::No | Access::Unserved => "no",
         Access::Yes => "yes",
         Access::Ungreeted => "even before `hello`",
         Access::Owner => "not with an agent token",

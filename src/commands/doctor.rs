@@ -42,7 +42,7 @@ pub(super) async fn run(context: &Context) -> anyhow::Result<()> {
     let mut checks = vec![broker(&ping)];
     checks.extend(homes.into_iter().map(home));
     checks.extend([tmux(), watches(ping.as_ref().is_ok_and(|ping| ping.polling == Some(true)))]);
-    checks.extend(ping.ok().and_then(|ping| mesh(ping.network)));
+    checks.extend(ping.ok().and_then(|ping| mesh(ping.network, ping.network_problem)));
 
     if context.json {
         output::json(&checks)?;
@@ -105,14 +105,14 @@ fn watches(is_polling: bool) -> Check {
     }
 }
 
-fn mesh(network: NetworkState) -> Option<Check> {
-    let check = Check::ok("mesh", format!("NATS is {network}"));
+fn mesh(network: NetworkState, problem: Option<String>) -> Option<Check> {
+    let check = Check::ok("mesh", problem.unwrap_or_else(|| format!("NATS is {network}")));
     match network {
         NetworkState::Off => None,
         NetworkState::Online => Some(check),
         _ => Some(check.but(
             Verdict::Problem,
-            "Check that the server named by --nats is up; the broker's log has the cause.",
+            "Check the server named by --nats, and this broker's credentials for it.",
         )),
     }
 }

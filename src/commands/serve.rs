@@ -8,6 +8,10 @@ use ccmsg_broker::{Config, Server};
 use ccmsg_protocol::{InstanceId, WorkspaceName};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::{
+    filter::{LevelFilter, Targets},
+    prelude::*,
+};
 
 use crate::{
     config::{MeshOptions, expand_home},
@@ -40,12 +44,10 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
-    tracing_subscriber::fmt()
-        .with_writer(io::stderr)
-        .with_target(false)
-        .with_max_level(tracing::Level::WARN)
-        .log_internal_errors(false)
-        .init();
+    // NATS's client logs each retry, while the mesh reports an outage once.
+    let filter = Targets::new().with_default(LevelFilter::WARN).with_target("async_nats", LevelFilter::OFF);
+    let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).log_internal_errors(false);
+    log.finish().with(filter).init();
     // Before anything is announced, so that an early signal is an orderly stop too.
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let file = &context.file;

@@ -17,6 +17,8 @@ mod real_transcripts;
 mod rename;
 mod roster;
 mod search;
+mod standards;
 mod status;
 mod status_files;
+mod structure;
 mod transcript;

@@ -5,7 +5,7 @@ use std::{fs, net::TcpStream, os::unix::fs::FileExt, process::Command};
 use crate::support::{records::*, *};
 
 /// `ccmsg serve` after some shell code, in namespaces of its own if `wrapper` says so.
-fn serve_after(scratch: &Scratch, wrapper: &[&str], prelude: &str) -> Command {
+pub(crate) fn serve_after(scratch: &Scratch, wrapper: &[&str], prelude: &str) -> Command {
     let mut command = scratch.command("env");
     let script = format!("{prelude} && exec \"$0\" serve --json --listen 127.0.0.1:0");
     command.args(wrapper).args(["sh", "-c", &script, env!("CARGO_BIN_EXE_ccmsg")]);

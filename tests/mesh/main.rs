@@ -8,4 +8,5 @@ mod conversation;
 mod fleet;
 mod network;
 mod ops;
+mod outages;
 mod topics;

@@ -67,3 +67,12 @@ impl Broker {
         self.child.kill();
     }
 }
+
+/// A failed test shows what the broker said.
+impl Drop for Broker {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("The broker's log:\n{}", fs::read_to_string(&self.log).unwrap_or_default());
+        }
+    }
+}

@@ -12,6 +12,7 @@ pub mod files;
 pub mod fold;
 pub mod fork;
 pub mod homes;
+pub mod huge;
 pub mod platform;
 pub mod record;
 pub mod registry;

@@ -11,7 +11,7 @@ use ccmsg_protocol::{ErrorCode, Inbound, WireError, limits::MESSAGE_BYTES, table
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// From this much on, memory is short.
-const POOL_BYTES: usize = 96 << 20;
+const POOL_BYTES: usize = 64 << 20;
 /// A request of up to this size is always taken.
 pub(crate) const SMALL_REQUEST_BYTES: usize = 64 << 10;
 /// A reply or a feed's frame of up to this size is always sent.

@@ -4,18 +4,22 @@
 use std::sync::Arc;
 
 use ccmsg_protocol::{ErrorCode, WireError, table::Lane};
-use ccmsg_watchers::work::{Cancel, CancelOnDrop};
+use ccmsg_watchers::{
+    huge,
+    work::{Cancel, CancelOnDrop},
+};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// Of each lane's threads, those that one caller may use at once.
 const THREADS_PER_CALLER: usize = 4;
 
-static QUICK: Semaphore = Semaphore::const_new(12);
+static QUICK: Semaphore = Semaphore::const_new(8);
 static SCAN: Semaphore = Semaphore::const_new(8);
 static SEARCH: Semaphore = Semaphore::const_new(8);
-static LIVE: Semaphore = Semaphore::const_new(6);
-static WAIT: Semaphore = Semaphore::const_new(24);
+static LIVE: Semaphore = Semaphore::const_new(4);
+static WAIT: Semaphore = Semaphore::const_new(16);
 static FEEDS: Semaphore = Semaphore::const_new(6);
+static PAGES: Semaphore = Semaphore::const_new(2);
 static CELLS: Semaphore = Semaphore::const_new(6);
 
 /// One caller's part of every lane.
@@ -33,6 +37,8 @@ pub(crate) enum Upkeep {
     Feed,
     /// Computing the value of one session or workspace. There can be thousands.
     Cell,
+    /// Serving the dashboard's files, which needs no token.
+    Page,
     /// Work of which there is a fixed amount, such as the list of sessions. It waits for nothing.
     Fixed,
 }
@@ -92,6 +98,7 @@ pub(crate) async fn run_upkeep<T: Send + 'static>(
     let thread = match upkeep {
         Upkeep::Feed => FEEDS.acquire().await.ok(),
         Upkeep::Cell => CELLS.acquire().await.ok(),
+        Upkeep::Page => PAGES.acquire().await.ok(),
         Upkeep::Fixed => None,
     };
     spawn(thread, work).await
@@ -106,6 +113,7 @@ async fn spawn<T: Send + 'static>(
     let cancel = guard.cancel();
     let outcome = tokio::task::spawn_blocking(move || {
         let _permits = permits;
+        let _job = huge::Job::begin();
         work(&cancel)
     });
     outcome.await.map_err(|panic| ErrorCode::InternalError.because(panic.to_string()))?

@@ -15,7 +15,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{Connections, subscriptions::Subscriptions};
 use crate::{
-    access::{Caller, Greeted},
+    access::{Caller, Greeted, lacks_a_capability},
     budget::memory,
     outbound::{Frame, Outbox},
     sessions::GreetingGuard,
@@ -279,8 +279,7 @@ impl Drop for Requests {
 
 fn parse_topic(name: &str) -> Result<Topic, WireError> {
     if UNSERVED_TOPICS.contains(&name) {
-        return Err(ErrorCode::CapabilityUnavailable
-            .because(format!("`{name}` needs a capability that this broker lacks")));
+        return Err(lacks_a_capability(name));
     }
     Topic::parse(name)
         .ok_or_else(|| ErrorCode::TopicUnknown.because(format!("`topic` names no topic: {name:.100}")))

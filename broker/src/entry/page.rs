@@ -1,12 +1,16 @@
 //! Serves the built dashboard, which is embedded in the binary. It holds no data: the page gets
 //! that over the WebSocket, with a token, like any other client.
 
-use std::io::Write;
+use std::{collections::BTreeMap, io::Write};
 
+use bytes::Bytes;
 use flate2::{Compression, write::GzEncoder};
 use hyper::{Method, Request, Response, StatusCode, body::Incoming, header};
+use parking_lot::Mutex;
+use rust_embed::EmbeddedFile;
 
 use super::{Reply, refuse};
+use crate::budget::{self, Upkeep};
 
 /// Nothing is fetched from, or sent to, any other host.
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
@@ -30,8 +34,8 @@ pub(super) async fn respond(request: Request<Incoming>) -> Reply {
         name => name.to_owned(),
     };
     let accepted = request.headers().get(header::ACCEPT_ENCODING).and_then(|list| list.to_str().ok());
-    let compress = accepted.is_some_and(|list| list.contains("gzip"));
-    let reply = tokio::task::spawn_blocking(move || file(&name, compress)).await.ok().flatten();
+    let compress = accepted.is_some_and(accepts_gzip);
+    let reply = budget::run_upkeep(Upkeep::Page, move |_| Ok(file(&name, compress))).await.ok().flatten();
     reply.unwrap_or_else(|| refuse(StatusCode::NOT_FOUND, "There is nothing here. The dashboard is at /.\n"))
 }
 
@@ -54,7 +58,32 @@ fn file(name: &str, compress: bool) -> Option<Reply> {
     if !compress {
         return reply.body(file.data.into_owned().into()).ok();
     }
+    reply.header(header::CONTENT_ENCODING, "gzip").body(compressed(&file)?.into()).ok()
+}
+
+/// Each file is compressed once.
+fn compressed(file: &EmbeddedFile) -> Option<Bytes> {
+    static BY_HASH: Mutex<BTreeMap<[u8; 32], Bytes>> = Mutex::new(BTreeMap::new());
+    let mut by_hash = BY_HASH.lock();
+    let hash = file.metadata.sha256_hash();
+    if let Some(bytes) = by_hash.get(&hash) {
+        return Some(bytes.clone());
+    }
     let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
     gzip.write_all(&file.data).ok()?;
-    reply.header(header::CONTENT_ENCODING, "gzip").body(gzip.finish().ok()?.into()).ok()
+    let bytes = Bytes::from(gzip.finish().ok()?);
+    by_hash.insert(hash, bytes.clone());
+    Some(bytes)
+}
+
+/// Reads `Accept-Encoding`. A weight of 0 refuses a coding, and one that is named outranks `*`.
+fn accepts_gzip(list: &str) -> bool {
+    let list = list.to_ascii_lowercase().replace([' ', '\t'], "");
+    let weight_of = |wanted: &str| {
+        list.split(',').find_map(|item| {
+            let (coding, weight) = item.split_once(";q=").unwrap_or((item, "1"));
+            (coding == wanted).then(|| weight.parse::<f32>().unwrap_or(0.0))
+        })
+    };
+    weight_of("gzip").or_else(|| weight_of("*")).is_some_and(|weight| weight > 0.0)
 }

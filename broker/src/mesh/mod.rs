@@ -12,6 +12,8 @@ mod publisher;
 mod relay;
 mod seal;
 mod switchboard;
+#[cfg(test)]
+mod tests;
 mod transport;
 
 use std::sync::Arc;

@@ -1,11 +1,11 @@
 //! A conversation as entries: the ops that read it, and the topic that follows it.
 
-use std::{io, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc};
 
 use ccmsg_protocol::{
     ConversationAppend, ConversationEntryReadArgs, ConversationEntryReadResult, ConversationImageReadArgs,
     ConversationImageReadResult, ConversationName, ConversationReadArgs, ConversationReadResult, ErrorCode,
-    Sid, WireError, limits,
+    Sid, WireError, frame, limits,
 };
 use ccmsg_watchers::{
     conversation::{Conversation, Conversations, Length, Place},
@@ -97,8 +97,8 @@ impl Pages for Entries {
     fn read(&self, offset: u64, max_bytes: u64, cancel: &Cancel) -> Result<Page, WireError> {
         let ConversationReadResult { sid, entries, queued, start, end, size, file_id, .. } =
             self.0.stretch(offset, max_bytes, cancel)?;
-        let data = serde_json::to_vec(&ConversationAppend { sid, entries, queued, start, end, size });
-        Ok(Page { file_id, start, end, size, data: data.map_err(io::Error::from)? })
+        let data = frame::encode(&ConversationAppend { sid, entries, queued, start, end, size });
+        Ok(Page { file_id, start, end, size, data })
     }
 
     fn is_quick(&self, offset: u64, max_bytes: u64) -> bool {

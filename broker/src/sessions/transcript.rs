@@ -1,8 +1,8 @@
 //! A transcript as the pages of the `transcript` topic.
 
-use std::{io, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc};
 
-use ccmsg_protocol::{TranscriptAppend, TranscriptReadResult, WireError};
+use ccmsg_protocol::{TranscriptAppend, TranscriptReadResult, WireError, frame};
 use ccmsg_watchers::{
     transcript::{Anchor, Transcript},
     work::Cancel,
@@ -16,8 +16,8 @@ impl Pages for Lines {
     fn read(&self, offset: u64, max_bytes: u64, _: &Cancel) -> Result<Page, WireError> {
         let TranscriptReadResult { sid, lines, start, end, size, file_id } =
             self.0.read(Anchor::After(offset), max_bytes)?;
-        let data = serde_json::to_vec(&TranscriptAppend { sid, lines, start, end, size });
-        Ok(Page { file_id, start, end, size, data: data.map_err(io::Error::from)? })
+        let data = frame::encode(&TranscriptAppend { sid, lines, start, end, size });
+        Ok(Page { file_id, start, end, size, data })
     }
 
     fn is_quick(&self, offset: u64, max_bytes: u64) -> bool {

@@ -85,6 +85,10 @@ impl Cell {
         self.slot.contents.borrow().value.clone()
     }
 
+    pub(crate) fn problem(&self) -> Option<WireError> {
+        self.slot.contents.borrow().problem.clone()
+    }
+
     /// Has a computed cell look again, and waits for that. Fails if its value cannot be told.
     pub(crate) async fn refresh(&self) -> Result<(), WireError> {
         let mut ticket = 0;
@@ -93,7 +97,7 @@ impl Cell {
             ticket = *taken;
         });
         let _ = self.slot.tickets_served.subscribe().wait_for(|served| *served >= ticket).await;
-        self.slot.contents.borrow().problem.clone().map_or(Ok(()), Err)
+        self.problem().map_or(Ok(()), Err)
     }
 
     /// Sends the value and then every change, until it is dropped.

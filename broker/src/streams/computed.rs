@@ -1,9 +1,9 @@
 //! The cells whose values this machine computes. Each is computed once however many listen, and
 //! paced by what it costs, so that no value is too wide and no file too busy.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use ccmsg_protocol::{InstanceId, Topic, WireError};
+use ccmsg_protocol::{InstanceId, Topic, WireError, frame};
 use ccmsg_watchers::{
     shared::Shared,
     watch::{Watch, Watcher},
@@ -60,8 +60,7 @@ impl Cells {
         pace: Duration,
         mut compute: impl FnMut(&Round<'_>) -> Result<D, WireError> + Send + 'static,
     ) -> Arc<Cell> {
-        let encode =
-            move |round: &Round<'_>| Ok(serde_json::to_vec(&compute(round)?).map_err(io::Error::from)?);
+        let encode = move |round: &Round<'_>| Ok(frame::encode(&compute(round)?));
         self.get_encoded(topic, pace, Box::new(encode))
     }
 

@@ -26,6 +26,8 @@ pub struct OpRow {
 pub enum Access {
     No,
     Yes,
+    /// Nobody can: it needs a capability that is not announced here.
+    Unserved,
     /// Even before `hello`.
     Ungreeted,
     /// Only with the owner's credential.

@@ -113,15 +113,15 @@ topics! {
 
 /// Ops of the protocol's generation that need a capability which is not announced here. They answer
 /// `capability_unavailable`, since clients take `unknown_op` for a sign of another generation.
-pub const UNSERVED_OPS: [&str; 8] = [
-    "launcher_config_read",
-    "launcher_run",
-    "dir_tree",
-    "sandbox_grant",
-    "sandbox_revoke",
-    "translate_run",
-    "llm_usage_read",
-    "llm_stats_read",
+static UNSERVED_OPS: [OpRow; 8] = [
+    unserved("launcher_config_read"),
+    unserved("launcher_run"),
+    unserved("dir_tree"),
+    unserved("sandbox_grant"),
+    unserved("sandbox_revoke"),
+    unserved("translate_run"),
+    unserved("llm_usage_read"),
+    unserved("llm_stats_read"),
 ];
 
 /// Likewise for topics.
@@ -136,6 +136,16 @@ pub trait Op: serde::Serialize + serde::de::DeserializeOwned + Send + 'static {
 /// The row of the op with this name.
 pub fn op(name: &str) -> Option<&'static OpRow> {
     OPS.iter().find(|op| op.row.name == name)
+}
+
+pub(crate) fn unserved_op(name: &str) -> Option<&'static OpRow> {
+    UNSERVED_OPS.iter().find(|op| op.row.name == name)
+}
+
+const fn unserved(name: &'static str) -> OpRow {
+    let row =
+        Row { name, user: Access::Unserved, session: Access::Unserved, route: Route::Here, capability: None };
+    OpRow { row, lane: Lane::Inline, reply: ReplySize::Small, effect: Effect::Reads }
 }
 
 impl std::fmt::Display for Topic {

@@ -14,6 +14,7 @@ use rayon::prelude::*;
 use super::{Kind, Record, Skip};
 use crate::{
     digest::Digest,
+    huge::{HUGE_BYTES, Turn},
     source::Source,
     work::{Cancel, PIECE_POOL},
 };
@@ -55,9 +56,7 @@ pub(crate) fn scan_with_checksum(
     } else {
         for_each_piece(source, range, cancel, |piece| {
             checksum.update(piece.read);
-            for record in &parse_lines(piece.lines, piece.offset, digest.skips()) {
-                digest.apply(record);
-            }
+            piece.apply_to(digest);
             ControlFlow::Continue(())
         })?;
     }
@@ -74,6 +73,19 @@ pub(crate) struct Piece<'a> {
     read: &'a [u8],
 }
 
+impl Piece<'_> {
+    fn apply_to(&self, digest: &mut impl Digest) {
+        for record in &parse_lines(self.lines, self.offset, digest.skips()) {
+            digest.apply(record);
+        }
+    }
+
+    /// Without what lies past [`PIECE`] bytes, which the next piece of a wave reads too.
+    fn own_bytes(&self) -> &[u8] {
+        &self.read[..self.read.len().min(PIECE as usize)]
+    }
+}
+
 /// Shows the lines that begin in `range`, which must end on a line's end, a piece at a time.
 pub(crate) fn for_each_piece(
     source: &Source,
@@ -85,9 +97,11 @@ pub(crate) fn for_each_piece(
     let mut start = range.start;
     while start < range.end {
         cancel.check()?;
-        let piece = read_piece(source, start, range.end, &mut buffer)?;
-        start += piece.read.len() as u64;
-        if look(&piece).is_break() {
+        let flow = with_piece(source, start, range.end, &mut buffer, |piece| {
+            start += piece.read.len() as u64;
+            look(piece)
+        })?;
+        if flow.is_break() {
             break;
         }
     }
@@ -108,17 +122,27 @@ fn scan_in_waves(
         cancel.check()?;
         let skip = digest.skips();
         let starts = (wave_start..range.end).step_by(PIECE as usize);
-        let wave: Vec<_> = buffers.iter_mut().zip(starts).collect();
+        let wave: Vec<_> = buffers.iter_mut().zip(starts.clone()).collect();
         let parsed = wave.into_par_iter().map(|(buffer, start)| {
-            let piece = read_piece(source, start, range.end, buffer)?;
-            // What lies past the piece's own bytes is counted by the next.
+            let Some(piece) = read_piece(source, start, range.end, HUGE_BYTES, buffer)? else {
+                return Ok(None);
+            };
             let mut checksum = Hasher::new();
-            checksum.update(&piece.read[..piece.read.len().min(PIECE as usize)]);
-            Ok((parse_lines(piece.lines, piece.offset, skip), checksum))
+            checksum.update(piece.own_bytes());
+            Ok(Some((parse_lines(piece.lines, piece.offset, skip), checksum)))
         });
-        for (records, piece_checksum) in parsed.collect::<io::Result<Vec<_>>>()? {
-            checksum.combine(&piece_checksum);
-            records.iter().for_each(|record| digest.apply(record));
+        for (start, parsed) in starts.zip(parsed.collect::<io::Result<Vec<_>>>()?) {
+            match parsed {
+                Some((records, piece_checksum)) => {
+                    checksum.combine(&piece_checksum);
+                    records.iter().for_each(|record| digest.apply(record));
+                }
+                // A huge line waits for its turn here, where that holds up no other piece.
+                None => with_piece(source, start, range.end, &mut Vec::new(), |piece| {
+                    checksum.update(piece.own_bytes());
+                    piece.apply_to(digest);
+                })?,
+            }
         }
         buffers.iter_mut().for_each(shed);
     }
@@ -132,8 +156,33 @@ fn shed(buffer: &mut Vec<u8>) {
     }
 }
 
-/// The lines that begin in the [`PIECE`] bytes at `start`.
-fn read_piece<'a>(source: &Source, start: u64, limit: u64, buffer: &'a mut Vec<u8>) -> io::Result<Piece<'a>> {
+/// Lends the piece at `start`, whatever the length of its last line.
+fn with_piece<T>(
+    source: &Source,
+    start: u64,
+    limit: u64,
+    buffer: &mut Vec<u8>,
+    look: impl FnOnce(&Piece<'_>) -> T,
+) -> io::Result<T> {
+    if let Some(piece) = read_piece(source, start, limit, HUGE_BYTES, buffer)? {
+        return Ok(look(&piece));
+    }
+    *buffer = Vec::new();
+    let _turn = Turn::take()?;
+    // Reserved whole, since growing by doubling could take twice as much.
+    let mut buffer = Vec::with_capacity((limit - start).min(RECORD_BYTES + 2 * PIECE) as usize + 1);
+    let piece = read_piece(source, start, limit, u64::MAX, &mut buffer)?;
+    Ok(look(&piece.expect("no line is longer than that")))
+}
+
+/// The lines that begin in the [`PIECE`] bytes at `start`. `None` if the last runs on for more than `longest`.
+fn read_piece<'a>(
+    source: &Source,
+    start: u64,
+    limit: u64,
+    longest: u64,
+    buffer: &'a mut Vec<u8>,
+) -> io::Result<Option<Piece<'a>>> {
     // From the byte before, which tells whether a line begins at `start`.
     let (from, piece_end) = (start.saturating_sub(1), limit.min(start + PIECE));
     let mut read = |range: Range<u64>| {
@@ -148,10 +197,13 @@ fn read_piece<'a>(source: &Source, start: u64, limit: u64, buffer: &'a mut Vec<u
     let Some(first) = (if start == 0 { Some(0) } else { after_newline }).filter(|first| *first < piece_end)
     else {
         let read = &buffer[(start - from) as usize..(piece_end - from) as usize];
-        return Ok(Piece { offset: piece_end, lines: &[], read });
+        return Ok(Some(Piece { offset: piece_end, lines: &[], read }));
     };
     let mut end = piece_end - 1;
     while end < limit.min(piece_end + RECORD_BYTES) {
+        if end.saturating_sub(piece_end) > longest {
+            return Ok(None);
+        }
         let step = end..limit.min(end + (end + 1 - piece_end).clamp(8 << 10, PIECE));
         end = step.end;
         if let Some(line_end) = read(step)? {
@@ -160,7 +212,7 @@ fn read_piece<'a>(source: &Source, start: u64, limit: u64, buffer: &'a mut Vec<u
         }
     }
     let read = &buffer[(start - from) as usize..(end - from) as usize];
-    Ok(Piece { offset: first, lines: &read[(first - start) as usize..], read })
+    Ok(Some(Piece { offset: first, lines: &read[(first - start) as usize..], read }))
 }
 
 /// The records of the complete lines in `bytes`, which begin at `offset` in their file.

@@ -4,7 +4,10 @@ use std::{io, ops::Range};
 
 use ccmsg_protocol::limits::RECORD_BYTES;
 
-use crate::source::Source;
+use crate::{
+    huge::{HUGE_BYTES, Turn},
+    source::Source,
+};
 
 /// Most lines are shorter than this, so that one read finds a boundary.
 const PROBE: usize = 4 << 10;
@@ -94,9 +97,16 @@ pub(super) fn page(
     if len > RECORD_BYTES + 1 {
         return Ok((range, vec![format!(r#"{{"type":"ccmsg_oversize","bytes":{}}}"#, len - 1)]));
     }
+    let turn = if len > HUGE_BYTES { Some(Turn::take()?) } else { None };
     let mut bytes = vec![0; len as usize];
     source.read_exact_at(&mut bytes, range.start)?;
-    let text =
+    let mut text =
         String::from_utf8(bytes).unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into_owned());
-    Ok((range, text.split_terminator('\n').map(str::to_owned).collect()))
+    let Some(turn) = turn else {
+        return Ok((range, text.split_terminator('\n').map(str::to_owned).collect()));
+    };
+    turn.keep_for_job();
+    // It is longer than any page, and so one line, which needs no copy.
+    text.pop();
+    Ok((range, vec![text]))
 }
