@@ -15,8 +15,10 @@ const DETAIL_COLUMNS: usize = 120;
 /// An entry, and what its neighbours say of it.
 pub(crate) struct Shown<'a> {
     pub(crate) entry: &'a ConversationEntry,
-    /// It is a call with no result so far, which the person may have to decide on.
-    pub(crate) is_pending: bool,
+    /// It is a call that the person has spoken on, or that has no result and may be waiting for them.
+    pub(crate) is_for_the_person: bool,
+    /// It is a result that does not come straight after its call.
+    pub(crate) is_apart: bool,
     /// Its text has been printed already, while it waited.
     pub(crate) was_queued: bool,
     /// For a rewind, the prompt that the person went back to.
@@ -43,7 +45,15 @@ impl Shown<'_> {
             }
             EntryBody::Output(output) => indented(4, DIM, &output.text),
             EntryBody::Call(call) => self.call(call),
-            EntryBody::Result(result) => ending(result),
+            EntryBody::Result(result) => {
+                let ending = ending(result);
+                match &result.call {
+                    Some(call) if self.is_apart && !ending.is_empty() => {
+                        aside(&format!("… {} {}", call.tool, call.summary)) + &ending
+                    }
+                    _ => ending,
+                }
+            }
             EntryBody::Thinking(thinking) => aside(&format!("(thinking) {}", thinking.text.trim())),
             EntryBody::Summary(summary) => aside(&format!("(summary) {}", summary.text.trim())),
             EntryBody::Notice(notice) => {
@@ -82,7 +92,7 @@ impl Shown<'_> {
 
     fn call(&self, call: &CallBody) -> String {
         let is_whole =
-            self.is_pending || matches!(call.detail, CallDetail::Question(_) | CallDetail::Plan(_));
+            self.is_for_the_person || matches!(call.detail, CallDetail::Question(_) | CallDetail::Plan(_));
         let (gist, below) = match &call.detail {
             CallDetail::Command(detail) if is_whole && !detail.command.contains('\n') => {
                 (line(&detail.command), String::new())
@@ -92,7 +102,7 @@ impl Shown<'_> {
             }
             CallDetail::Edit(edit) if is_whole => (line(&edit.path), diff(&edit.diff)),
             CallDetail::Write(write) => {
-                (format!("{} ({} lines)", line(&write.path), write.lines), String::new())
+                (format!("{} ({})", line(&write.path), lines(write.lines)), String::new())
             }
             _ => (line(&call.summary), String::new()),
         };
@@ -147,7 +157,7 @@ fn diff(diff: &FileDiff) -> String {
 }
 
 fn ending(result: &ResultBody) -> String {
-    let more = if result.lines > 1 { format!(" ({} lines)", result.lines) } else { String::new() };
+    let more = if result.lines > 1 { format!(" ({})", lines(result.lines)) } else { String::new() };
     let output = start_of(&result.text) + &more;
     let words = result.words.as_ref().map(|words| indented(6, PLAIN, words)).unwrap_or_default();
     let by_person = |verdict: &str| {
@@ -179,9 +189,14 @@ fn ending(result: &ResultBody) -> String {
             (None, Some(agent)) if result.text.is_empty() => done(&format!("Started {}", line(agent))),
             _ if !result.text.is_empty() => done(&output),
             _ if !result.images.is_empty() => done("(an image)"),
+            _ if result.lines > 1 => done(more.trim_start()),
             _ => note,
         },
     }
+}
+
+fn lines(count: u64) -> String {
+    if count == 1 { "1 line".to_owned() } else { format!("{count} lines") }
 }
 
 fn aside(text: &str) -> String {

@@ -3,14 +3,14 @@
 mod printer;
 mod reader;
 
-use ccmsg_client::{Error, Subscription};
+use ccmsg_client::{Error, Event, Subscription};
 use ccmsg_protocol::{ConversationData, ErrorCode, SessionSummary, SessionSummaryData, Sid};
 use reader::Reader;
 
 use crate::{
     context::Context,
     naming::SessionName,
-    output::{remark, short},
+    output::{line, remark, short},
 };
 
 #[derive(clap::Args)]
@@ -72,11 +72,7 @@ async fn follow(
             }
         };
         tokio::select! {
-            update = updates.next() => match update?.data {
-                ConversationData::ConversationAppend(append) => reader.print_append(append).await?,
-                ConversationData::TranscriptStart(start) if reader.is_reading(&start.file_id) => {}
-                ConversationData::TranscriptStart(_) => reader.print_to_end().await?,
-            },
+            event = updates.next_event() => show(reader, event?).await?,
             row = next_row => {
                 let row = row?.data.session;
                 if row.sid != *reader.sid() {
@@ -85,6 +81,19 @@ async fn follow(
             }
         }
     }
+}
+
+async fn show(reader: &mut Reader<'_>, event: Event<ConversationData>) -> anyhow::Result<()> {
+    match event {
+        Event::Update(update) => match update.data {
+            ConversationData::ConversationAppend(append) => reader.print_append(append).await?,
+            ConversationData::TranscriptStart(start) if reader.is_reading(&start.file_id) => {}
+            ConversationData::TranscriptStart(_) => reader.print_to_end().await?,
+        },
+        Event::Problem { error, .. } => remark!("ccmsg: {}; waiting", line(&error.msg)),
+        Event::Recovered { .. } => remark!("ccmsg: following again"),
+    }
+    Ok(())
 }
 
 /// Prints the rest under each id that the session has left, and turns to the one that it has now.

@@ -14,10 +14,12 @@ pub(super) struct Printer {
     json: bool,
     /// Text for a person that is not yet written.
     text: String,
-    /// The calls whose results are about to be printed. Any other may be waiting for a decision.
-    answered: HashSet<String>,
+    /// The calls about to be printed that ended without a word from the person. The others are shown whole.
+    routine: HashSet<String>,
     /// The offset and text of each prompt that was printed as queued, and is not yet delivered.
     queued: Vec<(u64, String)>,
+    /// The id of the call that was printed last, if nothing has been printed since.
+    last_call: Option<String>,
     latest_at: u64,
     /// A session that goes to the background begins its new transcript with a copy of the old one.
     is_among_copies: bool,
@@ -43,8 +45,9 @@ impl Printer {
         Self {
             json,
             text: String::new(),
-            answered: HashSet::new(),
+            routine: HashSet::new(),
             queued: Vec::new(),
+            last_call: None,
             latest_at: 0,
             is_among_copies: false,
         }
@@ -60,17 +63,19 @@ impl Printer {
 
     pub(super) fn look_ahead(&mut self, entries: &[ConversationEntry]) {
         let results = entries.iter().filter_map(|entry| match &entry.body {
-            EntryBody::Result(result) => Some(result.call_id.clone()),
+            EntryBody::Result(result) if result.outcome != CallOutcome::Refused && result.words.is_none() => {
+                Some(result.call_id.clone())
+            }
             _ => None,
         });
-        self.answered = results.collect();
+        self.routine = results.collect();
     }
 
     /// Whether more of the entry would be printed than it came with.
     pub(super) fn needs_whole(&self, entry: &ConversationEntry) -> bool {
         let is_printed_whole = match &entry.body {
             EntryBody::Call(call) => {
-                !self.answered.contains(&call.id) && matches!(call.detail, CallDetail::Edit(_))
+                !self.routine.contains(&call.id) && matches!(call.detail, CallDetail::Edit(_))
             }
             EntryBody::Result(_) | EntryBody::Thinking(_) | EntryBody::Summary(_) | EntryBody::Notice(_) => {
                 false
@@ -92,7 +97,8 @@ impl Printer {
         }
         self.latest_at = self.latest_at.max(entry.at.unwrap_or(0));
 
-        let mut shown = Shown { entry, is_pending: false, was_queued: false, taken_back };
+        let mut shown =
+            Shown { entry, is_for_the_person: false, is_apart: false, was_queued: false, taken_back };
         match &entry.body {
             EntryBody::Queued(_) if self.queued.iter().any(|(offset, _)| *offset == entry.offset) => {
                 return Ok(());
@@ -100,9 +106,14 @@ impl Printer {
             EntryBody::Queued(queued) => self.queued.push((entry.offset, queued.text.clone())),
             EntryBody::Prompt(prompt) => shown.was_queued = self.deliver(&prompt.text),
             EntryBody::Message(message) => shown.was_queued = self.deliver(&message.text),
-            EntryBody::Call(call) => shown.is_pending = !self.answered.contains(&call.id),
+            EntryBody::Call(call) => shown.is_for_the_person = !self.routine.contains(&call.id),
+            EntryBody::Result(result) => shown.is_apart = self.last_call.as_ref() != Some(&result.call_id),
             _ => {}
         }
+        self.last_call = match &entry.body {
+            EntryBody::Call(call) => Some(call.id.clone()),
+            _ => None,
+        };
         if self.json {
             return output::json(&step(entry));
         }

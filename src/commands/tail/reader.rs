@@ -1,16 +1,21 @@
 //! A place in a conversation, which moves forwards a page at a time. No more than a page is ever held.
 
-use std::io::{self, IsTerminal, Write};
+use std::{
+    io::{self, IsTerminal, Write},
+    time::Duration,
+};
 
-use ccmsg_client::{Client, Subscription};
+use ccmsg_client::{Client, Error, Subscription};
 use ccmsg_protocol::{
     ConversationAppend, ConversationData, ConversationEntry, ConversationEntryReadArgs, ConversationName,
-    ConversationReadArgs, ConversationReadResult, EntryBody, Sid, TranscriptReadArgs, TranscriptReadResult,
-    limits::PAGE_ENTRIES,
+    ConversationReadArgs, ConversationReadResult, EntryBody, ErrorCode, Op, Sid, TranscriptReadArgs,
+    TranscriptReadResult, limits::PAGE_ENTRIES,
 };
 
 use super::{Args, printer::Printer};
 use crate::output::{self, remark};
+
+const RETRY_AFTER: Duration = Duration::from_millis(500);
 
 pub(super) struct Reader<'a> {
     args: &'a Args,
@@ -173,7 +178,7 @@ impl<'a> Reader<'a> {
             part: entry.part,
             file_id: self.file_id.clone(),
         };
-        Ok(self.client.call(args).await?.entry)
+        Ok(self.call(args).await?.entry)
     }
 
     async fn read_entries(
@@ -191,7 +196,7 @@ impl<'a> Reader<'a> {
             limit: Some(limit),
             whole: Some(self.printer.is_json() && after.is_some()),
         };
-        Ok(self.client.call(args).await?)
+        self.call(args).await
     }
 
     async fn read_lines(
@@ -208,6 +213,26 @@ impl<'a> Reader<'a> {
             run_id: self.args.run.clone(),
             teammate: None,
         };
-        Ok(self.client.call(args).await?)
+        self.call(args).await
+    }
+
+    /// A follower waits through an outage, as its subscription does.
+    async fn call<A: Op + Clone>(&self, args: A) -> anyhow::Result<A::Result> {
+        loop {
+            match self.client.call(args.clone()).await {
+                Err(error) if self.args.follow && self.file_id.is_some() && is_outage(&error) => {
+                    tokio::time::sleep(RETRY_AFTER).await;
+                }
+                reply => return Ok(reply?),
+            }
+        }
+    }
+}
+
+fn is_outage(error: &Error) -> bool {
+    match error {
+        Error::Unreachable(_) | Error::Disconnected => true,
+        Error::Refused(error) => error.code == ErrorCode::InstanceUnreachable,
+        _ => false,
     }
 }

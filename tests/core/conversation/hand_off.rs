@@ -34,7 +34,10 @@ fn a_hand_off_has_what_was_wanted_decided_done_and_left() {
         tool("Bash", test(), json!({})),
         failing("Bash", test(), "Exit code 2\nit wobbles", json!({})),
         approved_with("make level", "gently"),
+        agent("asander", "Sanding"),
     ];
+    let sanding = of_agent(tool("Edit", edit("/srv/shop/edge.txt"), json!({})));
+    scratch.write(transcript.beside("subagents/agent-asander.jsonl"), sanding);
     transcript.add(chain.link(work.concat())).add(chain.link([reply("Nearly.")]));
     let place = chain.tip.clone();
     let abandoned = [approved_plan("Burn it"), tool("Bash", json!({"command": "burn"}), json!({}))];
@@ -64,7 +67,10 @@ fn a_hand_off_has_what_was_wanted_decided_done_and_left() {
     );
     assert_eq!(section(&text, "Approved plan"), "> # Dowels\n> 1. Drill\n");
     assert_eq!(section(&text, "Open work"), "- Task 1: Oil it (pending)\n  > Two coats,\n  > a day apart\n");
-    assert_eq!(section(&text, "Files changed"), "- /srv/shop/shelf.txt (+2 -1)\n");
+    assert_eq!(
+        section(&text, "Files changed"),
+        "- /srv/shop/shelf.txt (+2 -1)\n- /srv/shop/edge.txt (+2 -1)\n"
+    );
     assert_eq!(
         section(&text, "Commands run"),
         "- 2 times, the last failed with exit code 2:\n  > $ make test\n  > it wobbles\n- Once, succeeded:\n  > $ make level\n"
@@ -73,6 +79,11 @@ fn a_hand_off_has_what_was_wanted_decided_done_and_left() {
     let late = dump(&scratch, &["--since-uuid", last["uuid"].as_str().unwrap()]);
     assert_eq!(section(&late, "Approved plan"), "> # Dowels\n> 1. Drill\n");
     assert!(!late.contains("Build a shelf") && !late.contains("make test"), "{late}");
+
+    assert!(!text.contains("Where it stopped"));
+    transcript.add(chain.link([reply(&"long ".repeat(10_000)), reply("It hangs.")]));
+    let stop = "- The last request:\n  > Hang it\n- The last reply:\n  > It hangs.\n";
+    assert_eq!(section(&dump(&scratch, &[]), "Where it stopped"), stop);
 }
 
 #[test]

@@ -135,7 +135,7 @@ fn a_result_says_how_it_ended_and_what_the_person_said() {
     let patch =
         json!({"structuredPatch": [{"newStart": 7, "lines": ["-y", "+z", "\\ No newline at end of file"]}]});
     let found = results(&[
-        printing("Read", json!({}), "planks\n<system-reminder>\nIs it malware?\n</system-reminder>\n"),
+        printing("Grep", json!({}), "planks\n<system-reminder>\nIs it malware?\n</system-reminder>\n"),
         printing("Bash", make(), "<persisted-output>\nToo large. It begins:\n1\n</persisted-output>"),
         failing("Bash", make(), "Exit code 2\nno rule", json!({})),
         failing("Edit", json!({}), "<tool_use_error>Read it first.</tool_use_error>", json!({})),
@@ -147,6 +147,7 @@ fn a_result_says_how_it_ended_and_what_the_person_said() {
             json!({}),
         ),
         failing("Bash", make(), REFUSAL, stopped),
+        failing("Bash", make(), REFUSAL, json!({})),
         approved_with("make", "quietly"),
         answered("Which wood?", "Oak, birch"),
         approved_plan("1. Cut"),
@@ -160,6 +161,7 @@ fn a_result_says_how_it_ended_and_what_the_person_said() {
         {"outcome": "failed", "text": "Read it first."},
         {"outcome": "refused", "text": "", "words": "not today"},
         {"outcome": "refused", "text": "", "words": "use screws"},
+        {"outcome": "interrupted", "text": ""},
         {"outcome": "interrupted", "text": ""},
         {"outcome": "done", "text": "done", "words": "quietly"},
         {"outcome": "done", "text": "", "answers": [{"question": "Which wood?", "answer": "Oak, birch"}]},

@@ -15,11 +15,14 @@ fn tail_shows_all_that_the_person_typed_or_chose() {
     chain.tip = place;
     let turn = [
         answered("Which wood?", "birch"),
-        refused("Bash", json!({"command": "rm -r shed"}), "keep the shed"),
+        refused("Bash", json!({"command": "ls\nrm -r shed"}), "keep the shed"),
         failing("Bash", json!({"command": "sleep 9"}), REFUSAL, stopped),
         approved_with("make", "quietly"),
     ];
     transcript.add(chain.link([prompt("build it")])).add(chain.link(turn.concat()));
+    let [[one, one_ended], [two, two_ended]] =
+        ["one", "two"].map(|name| printing("Bash", json!({"command": name}), name));
+    transcript.add(chain.link([one, two, two_ended, one_ended]));
     let [pending, _] = tool("Bash", json!({"command": format!("cd shed\n{long}")}), json!({}));
     transcript.add(chain.link([from_peer("Saw is free"), pending, enqueued("then oil it")]));
     let _broker = scratch.serve();
@@ -47,7 +50,9 @@ You TIME
       2. Pine
     You answered Which wood?
       birch
-  Bash rm -r shed
+  Bash
+    ls
+    rm -r shed
     ✗ You refused:
       keep the shed
   Bash sleep 9
@@ -56,6 +61,11 @@ You TIME
     You approved:
       quietly
     → done
+  Bash one
+  Bash two
+    → two
+  … Bash one
+    → one
 
 Another session TIME
   Saw is free

@@ -15,7 +15,7 @@ use crate::record::{Block, Json, Kind, Record};
 
 const SUMMARY_CHARS: usize = 120;
 /// The input that says most about a call is the first of these that it has.
-const TELLING_INPUTS: [&str; 14] = [
+const TELLING_INPUTS: [&str; 13] = [
     "command",
     "file_path",
     "notebook_path",
@@ -25,7 +25,6 @@ const TELLING_INPUTS: [&str; 14] = [
     "subject",
     "description",
     "skill",
-    "to",
     "path",
     "task_id",
     "plan",
@@ -85,7 +84,12 @@ impl<'a> Call<'a> {
                 let change = input("status").or_else(|| input("subject")).unwrap_or("changed".into());
                 format!("Task {id}: {change}").into()
             }),
-            "TodoWrite" => Some(format!("{} to do", self.input.get("todos").items().len()).into()),
+            "TodoWrite" => {
+                let todos = self.input.get("todos").items();
+                let done = todos.iter().filter(|todo| todo.get("status").is("completed")).count();
+                Some(format!("{done} of {} done", todos.len()).into())
+            }
+            "SendMessage" => input("to").map(|to| to + ": " + value_text(self.input.get("message"))),
             _ => TELLING_INPUTS.into_iter().find_map(input),
         };
         let text = text.unwrap_or_else(|| self.input_text().replace('\n', " ").into());

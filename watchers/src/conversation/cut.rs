@@ -2,7 +2,7 @@
 //!
 //! What a person decides on, or decided, is never cut: commands, questions, plans, answers and reasons.
 
-use ccmsg_protocol::{CallDetail, ConversationEntry, EntryBody, FileDiff};
+use ccmsg_protocol::{CallDetail, CallOutcome, ConversationEntry, EntryBody, FileDiff};
 
 /// Of what is there to be read: prompts, replies and messages.
 const SPEECH_BYTES: usize = 8 << 10;
@@ -26,7 +26,10 @@ pub(super) fn cut(entry: &mut ConversationEntry) {
         EntryBody::Summary(summary) => scissors.text(&mut summary.text, PREVIEW_BYTES),
         EntryBody::Call(call) => scissors.detail(&mut call.detail),
         EntryBody::Result(result) => {
-            scissors.text(&mut result.text, PREVIEW_BYTES);
+            // The first lines of a file say nothing that its name does not.
+            let is_file = result.outcome == CallOutcome::Done
+                && result.call.as_ref().is_some_and(|call| call.tool == "Read");
+            scissors.text(&mut result.text, if is_file { 0 } else { PREVIEW_BYTES });
             if let Some(diff) = &mut result.diff {
                 scissors.diff(diff);
             }

@@ -99,17 +99,15 @@ fn from_message(message: Message) -> EntryBody {
         });
     };
     let name = message.name.unwrap_or_default();
-    let summary = match signal.as_str() {
-        "idle_notification" => format!("{name} is idle"),
-        other => format!("{name}: {}", other.replace('_', " ")),
+    let (summary, text) = match signal.as_str() {
+        "idle_notification" => {
+            let last_words =
+                Json::parse(message.text.as_bytes()).and_then(|body| body.get("result").string());
+            (format!("{name} is idle"), last_words)
+        }
+        other => (format!("{name}: {}", other.replace('_', " ")), Some(message.text)),
     };
-    EntryBody::Notice(NoticeBody {
-        summary,
-        text: Some(message.text),
-        status: None,
-        call_id: None,
-        agent_id: None,
-    })
+    EntryBody::Notice(NoticeBody { summary, text, status: None, call_id: None, agent_id: None })
 }
 
 fn from_notification(notification: Notification) -> EntryBody {

@@ -60,6 +60,7 @@ impl<'a> CallResult<'a, '_> {
 
         // Where a field says it, the output is only Claude Code saying it again to the model.
         let is_said = is_receipt || diff.is_some() || plan.is_some() || !answers.is_empty();
+        let is_said = is_said || report.get("newTodos").exists();
         let text = match outcome {
             CallOutcome::Refused => Cow::default(),
             CallOutcome::Interrupted if self.failed => Cow::default(),
@@ -67,6 +68,8 @@ impl<'a> CallResult<'a, '_> {
             CallOutcome::Done if agent_id.is_some() => {
                 join(texts(&blocks_of(report.get("content")))).unwrap_or(output.into())
             }
+            // Some of Claude Code's own tools answer the model in JSON.
+            _ if output.starts_with('{') => report.get("message").text().unwrap_or(output.into()),
             _ => output.into(),
         };
         ResultBody {
@@ -131,8 +134,11 @@ impl<'a> CallResult<'a, '_> {
         let was_running = self.record.field("toolCallEnded").is("stopped_during_run");
         if was_running || denial.is("interrupted") || output.starts_with(INTERRUPT_MARK) {
             CallOutcome::Interrupted
-        } else if denial.is("user-rejected") || output.starts_with(REFUSAL) {
+        } else if denial.is("user-rejected") {
             CallOutcome::Refused
+        } else if output.starts_with(REFUSAL) {
+            // Old versions write this for Escape too, and only a refusal can have a reason.
+            if self.words().is_some() { CallOutcome::Refused } else { CallOutcome::Interrupted }
         } else {
             CallOutcome::Failed
         }

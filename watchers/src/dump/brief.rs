@@ -7,6 +7,8 @@ use super::markdown::{item, quoted, section};
 
 /// Of a command that has been run. One that is pending is given whole.
 const COMMAND_BYTES: usize = 400;
+/// Of the last request and the last reply.
+const LAST_WORDS_BYTES: usize = 4 << 10;
 /// Of the end of a failed command's output.
 const FAILURE_BYTES: usize = 300;
 
@@ -14,6 +16,9 @@ const FAILURE_BYTES: usize = 300;
 pub(super) struct Brief {
     /// The first request.
     pub(super) goal: Option<String>,
+    /// The last request, and the last reply since.
+    pub(super) last_request: String,
+    pub(super) last_reply: String,
     /// The last plan that was approved.
     pub(super) plan: Option<String>,
     /// Calls with no result, by id.
@@ -61,6 +66,9 @@ impl Brief {
                 Some(diff) => self.add_change(&write.path, diff.added, diff.removed),
                 None => self.add_change(&write.path, write.lines, 0),
             },
+            _ if call.tool == "NotebookEdit" && result.outcome == CallOutcome::Done => {
+                self.add_change(&call.summary, 0, 0)
+            }
             _ => {}
         }
     }
@@ -73,12 +81,17 @@ impl Brief {
         }
     }
 
-    /// The goal, what was pending, the decisions and the plan.
-    pub(super) fn aims(&self) -> String {
+    /// The goal, what was pending, the decisions and the plan. Where the conversation `is_long`, its
+    /// end is repeated here, since a successor reads only the start of a long file at first.
+    pub(super) fn aims(&self, is_long: bool) -> String {
+        let ends = [("The last request:", &self.last_request), ("The last reply:", &self.last_reply)];
+        let ends = ends.into_iter().filter(|(_, text)| is_long && !text.is_empty());
+        let ends = ends.map(|(line, text)| item(line, &start_of(text, LAST_WORDS_BYTES)));
         let calls = self.pending.values().map(pending_item);
         let prompts = self.queued.iter().map(|text| item("Queued, and not yet delivered:", text));
         let sections = [
             section("Goal", &quoted(self.goal.as_deref().unwrap_or_default())),
+            section("Where it stopped", &ends.collect::<String>()),
             section("Pending", &calls.chain(prompts).collect::<String>()),
             section("Decisions", &self.decisions),
             section("Approved plan", &quoted(self.plan.as_deref().unwrap_or_default())),
@@ -86,12 +99,19 @@ impl Brief {
         sections.concat()
     }
 
+    /// Adds the files that an agent changed.
+    pub(super) fn add_changes_of(&mut self, agent: Self) {
+        for (path, (added, removed)) in agent.files {
+            self.add_change(&path, added, removed);
+        }
+    }
+
     /// The files changed and the commands run.
     pub(super) fn deeds(&self) -> String {
-        let files = self
-            .files
-            .iter()
-            .map(|(path, (added, removed))| item(&format!("{path} (+{added} -{removed})"), ""));
+        let files = self.files.iter().map(|(path, (added, removed))| {
+            let counts = if added + removed > 0 { format!(" (+{added} -{removed})") } else { String::new() };
+            item(&format!("{path}{counts}"), "")
+        });
         let commands = self.commands.iter().map(|(command, runs)| {
             let line = match runs.count {
                 1 => format!("Once, {}:", runs.ending),
@@ -110,9 +130,7 @@ impl Brief {
     }
 
     fn add_command(&mut self, command: &str, result: &ResultBody) {
-        let start = &command[..command.floor_char_boundary(COMMAND_BYTES)];
-        let entry =
-            self.commands.entry(if start == command { start.to_owned() } else { format!("{start}…") });
+        let entry = self.commands.entry(start_of(command, COMMAND_BYTES));
         if result.background == Some(true) {
             self.background.insert(result.call_id.clone(), entry.index());
         }
@@ -134,11 +152,22 @@ impl Brief {
     }
 }
 
+fn start_of(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        text.to_owned()
+    } else {
+        format!("{}…", &text[..text.floor_char_boundary(bytes)])
+    }
+}
+
 /// What the person decided about a call, if they did more than let it run.
 pub(super) fn verdict(call: Option<&CallBody>, result: &ResultBody) -> Option<String> {
     let is_plan = call.is_some_and(|call| matches!(call.detail, CallDetail::Plan(_)));
     let what = match call {
         Some(call) if is_plan => format!("the plan \"{}\"", call.summary),
+        Some(CallBody { tool, detail: CallDetail::Command(detail), .. }) => {
+            format!("{tool} {:?}", detail.command)
+        }
         Some(call) => format!("{} \"{}\"", call.tool, call.summary),
         None => "a call".to_owned(),
     };

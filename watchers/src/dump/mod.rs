@@ -16,21 +16,26 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use bounds::Bounds;
+use bounds::{Bounds, Side};
+use brief::Brief;
 use ccmsg_protocol::{SessionDumpWriteArgs, WireError, now_ms};
 use state::State;
 use story::Story;
 
 use crate::{
     catalogue::Catalogue,
+    conversation::Index,
     digest::Digest,
     disk, platform,
     record::{Record, scan},
+    source::Source,
     work::Cancel,
 };
 
 /// Begins the name of a dump that is still being written.
 const UNFINISHED: &str = ".";
+/// A conversation of more than this may not be read to its end in one go.
+const LONG_BYTES: u64 = 32 << 10;
 
 /// A dump on disk.
 pub struct Dump {
@@ -67,11 +72,19 @@ pub fn write(
     })?;
     written?;
 
-    let Story { brief, entries, out, .. } = story;
-    let with_agents = args.no_agent != Some(true);
-    let front = [state.heading(&args.sid), brief.aims(), state.work(with_agents), brief.deeds()];
-    writeln!(file, "{}\n## Conversation", front.concat())?;
+    let Story { mut brief, agents, entries, out, .. } = story;
+    for agent in catalogue.agents(&catalogue.require(&args.sid)?)? {
+        if agent.id.agent.as_ref().is_some_and(|id| agents.contains(id))
+            && let Some(source) = agent.open()?
+        {
+            brief.add_changes_of(brief_of_agent(&source, args, cancel)?);
+        }
+    }
     let mut conversation = out.into_inner().map_err(io::Error::from)?;
+    let is_long = conversation.stream_position()? > LONG_BYTES;
+    let with_agents = args.no_agent != Some(true);
+    let front = [state.heading(&args.sid), brief.aims(is_long), state.work(with_agents), brief.deeds()];
+    writeln!(file, "{}\n## Conversation", front.concat())?;
     conversation.rewind()?;
     io::copy(&mut conversation, file.as_file_mut())?;
     platform::sync(file.as_file())?;
@@ -81,6 +94,16 @@ pub fn write(
         folder.join(format!("{}-{}-{unique}.md", *args.sid, markdown::time(now_ms(), "%Y%m%d-%H%M%S")));
     let bytes = file.persist_noclobber(&path).map_err(io::Error::from)?.metadata()?.len();
     Ok(Dump { path, entries, bytes })
+}
+
+fn brief_of_agent(source: &Source, args: &SessionDumpWriteArgs, cancel: &Cancel) -> io::Result<Brief> {
+    // Nobody rewinds an agent, so an empty index will do.
+    let index = Index::default();
+    let mut story = Story::new(args, &index, 0, io::sink());
+    scan(source, 0..source.lines_end()?, cancel, &mut |record: &Record<'_>| {
+        drop(story.add(record, Side::Within))
+    })?;
+    Ok(story.brief)
 }
 
 /// Removes the dumps that a killed broker left unfinished. Call it before any is being written.

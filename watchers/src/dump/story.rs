@@ -1,7 +1,7 @@
 //! The conversation of a hand-off, written as its records go by. Rewound turns are left out.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     io::{self, Write},
 };
 
@@ -33,6 +33,8 @@ pub(super) struct Story<'a, W> {
     /// Results that were written before their calls.
     early_results: HashMap<String, ResultBody>,
     pub(super) brief: Brief,
+    /// The agents that were started in the turns told.
+    pub(super) agents: HashSet<String>,
     pub(super) entries: u64,
     pub(super) out: W,
 }
@@ -50,6 +52,7 @@ impl<'a, W: Write> Story<'a, W> {
             earlier_calls: HashMap::new(),
             early_results: HashMap::new(),
             brief: Brief::default(),
+            agents: HashSet::new(),
             entries: 0,
             out,
         }
@@ -102,8 +105,17 @@ impl<'a, W: Write> Story<'a, W> {
     }
 
     fn passage(&mut self, body: EntryBody, record: &Record<'_>) -> Option<Passage> {
+        let is_request = matches!(body, EntryBody::Prompt(_)) && request(record).is_some();
+        match &body {
+            EntryBody::Prompt(prompt) if is_request => {
+                self.brief.last_request.clone_from(&prompt.text);
+                self.brief.last_reply.clear();
+            }
+            EntryBody::Reply(reply) => self.brief.last_reply.clone_from(&reply.text),
+            _ => {}
+        }
         let (heading, text) = match body {
-            EntryBody::Prompt(prompt) if self.brief.goal.is_none() && request(record).is_some() => {
+            EntryBody::Prompt(prompt) if is_request && self.brief.goal.is_none() => {
                 self.brief.goal = Some(prompt.text);
                 ("Person: the goal, as above", String::new())
             }
@@ -164,6 +176,7 @@ impl<'a, W: Write> Story<'a, W> {
             .shift_remove(&result.call_id)
             .or_else(|| self.earlier_calls.remove(&result.call_id));
         self.note_plan(call.as_ref(), &result);
+        self.agents.extend(result.agent_id.clone().filter(|_| self.with_agents));
         self.brief.add_decisions(call.as_ref(), &result);
         match &call {
             Some(call) => self.brief.add_deed(call, &result),
