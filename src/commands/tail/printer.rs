@@ -59,6 +59,7 @@ impl Printer {
 
     pub(super) fn expect_copies(&mut self) {
         self.is_among_copies = true;
+        self.queued.clear();
     }
 
     pub(super) fn look_ahead(&mut self, entries: &[ConversationEntry]) {

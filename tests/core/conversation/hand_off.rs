@@ -66,7 +66,10 @@ fn a_hand_off_has_what_was_wanted_decided_done_and_left() {
          - The person approved Bash \"make level\"\n  > gently\n"
     );
     assert_eq!(section(&text, "Approved plan"), "> # Dowels\n> 1. Drill\n");
-    assert_eq!(section(&text, "Open work"), "- Task 1: Oil it (pending)\n  > Two coats,\n  > a day apart\n");
+    assert_eq!(
+        section(&text, "Open work"),
+        "- Task 1: Oil it (pending)\n  > Two coats,\n  > a day apart\n- Background agent asander: Sanding (running)\n"
+    );
     assert_eq!(
         section(&text, "Files changed"),
         "- /srv/shop/shelf.txt (+2 -1)\n- /srv/shop/edge.txt (+2 -1)\n"

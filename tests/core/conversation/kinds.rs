@@ -43,6 +43,7 @@ fn a_prompt_reads_as_typed_whatever_its_origin() {
             "words",
             "what is <system-reminder>x</system-reminder> for?",
         ),
+        ("<pasted_content id=\"1\">a</pasted_content> b", "words", "a b"),
         ("<pasted_content is a tag", "words", "<pasted_content is a tag"),
     ];
     let origins = [json!({"origin": {"kind": "human"}}), json!({"promptSource": "sdk"}), json!({})];
@@ -59,6 +60,7 @@ fn nothing_of_claude_codes_own_is_put_in_the_persons_mouth() {
     let mid_turn = json!({"type": "queued_command", "commandMode": "prompt", "prompt": "also oil it"});
     let records = [
         with(injected("Run the skill."), json!({"isMeta": true})),
+        injected("Stop hook feedback:\nrun the tests"),
         injected("<system-reminder>Only this.</system-reminder>"),
         with(reply("No response requested."), json!({"message": {"model": "<synthetic>", "content": "No."}})),
         with(reply("An old agent's."), json!({"isSidechain": true})),
@@ -170,6 +172,21 @@ fn a_result_says_how_it_ended_and_what_the_person_said() {
         {"outcome": "done", "text": "", "agent_id": "ascout", "background": true},
     ]);
     assert_eq!(json!(found), expected);
+}
+
+#[test]
+fn a_record_of_very_many_parts_takes_no_longer_than_its_size() {
+    let tags = "<ide_x id=\"1\">a</ide_x>\n<pasted_content id=\"1\">b</pasted_content>\n".repeat(50_000);
+    let many = |kind: &str, block: fn(usize) -> Value| {
+        record(kind, json!({"message": {"content": (0..3000).map(block).collect::<Value>()}}))
+    };
+    let calls =
+        many("assistant", |id| json!({"type": "tool_use", "id": id.to_string(), "name": "Tap", "input": {}}));
+    let results =
+        many("user", |id| json!({"type": "tool_result", "tool_use_id": id.to_string(), "is_error": true}));
+    let found = bodies([calls, results, prompt(&tags)]);
+    assert_eq!(found[2999]["call"]["tool"], "Tap");
+    assert!(found[3000]["text"].as_str().unwrap().starts_with("b\n\nb\n"));
 }
 
 #[test]

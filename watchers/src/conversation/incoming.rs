@@ -20,8 +20,16 @@ const WORKFLOW_PREAMBLE: &str = "[Workflow harness";
 /// How the advice begins that Claude Code puts after a message from someone else.
 const POSTSCRIPTS: [&str; 2] =
     ["\n\nThis came from another Claude session", "\n\nAddress this before completing your current task"];
-/// How Claude Code's other tags begin. Text that opens with one is nobody's, unless its record says so.
-const OWN_TAGS: [&str; 4] = ["<command-", "<local-command-", "<bash-", "<system-reminder"];
+const SUMMARY_PREAMBLE: &str = "This session is being continued from a previous conversation";
+/// How Claude Code's other texts begin. One that opens so is nobody's, unless its record says otherwise.
+const OWN_OPENINGS: [&str; 6] = [
+    "<command-",
+    "<local-command-",
+    "<bash-",
+    "<system-reminder",
+    "Caveat: The messages below",
+    "Stop hook feedback:",
+];
 pub(super) const INTERRUPT_MARK: &str = "[Request interrupted";
 
 /// What a record in the person's turn is.
@@ -140,8 +148,8 @@ impl<'a> Delivery<'a> {
         if let Some(command) = command(text.trim_start()) {
             return Some(command);
         }
-        let is_markup = OWN_TAGS.iter().any(|tag| text.trim_start().starts_with(tag));
-        (self.is_typed || !is_markup).then_some(Incoming::Prompt(PromptForm::Words, text))
+        let is_own = OWN_OPENINGS.iter().any(|opening| text.trim_start().starts_with(opening));
+        (self.is_typed || !is_own).then_some(Incoming::Prompt(PromptForm::Words, text))
     }
 
     fn notification(&self) -> Option<Notification> {
@@ -164,6 +172,9 @@ impl<'a> Delivery<'a> {
         }
         if text.starts_with(INTERRUPT_MARK) {
             return Some(Incoming::Interrupt);
+        }
+        if text.starts_with(SUMMARY_PREAMBLE) {
+            return Some(Incoming::Summary(as_typed(first)));
         }
         let words = without_advice(text);
         if words.starts_with(TEAMMATE_TAG) {

@@ -16,6 +16,7 @@ pub(super) fn as_typed(text: Cow<'_, str>) -> Cow<'_, str> {
     }
     let mut typed = String::with_capacity(text.len());
     let mut rest = &*text;
+    let mut expects_ids = true;
     while let Some(at) = rest.find('<') {
         typed += &rest[..at];
         rest = &rest[at..];
@@ -28,7 +29,13 @@ pub(super) fn as_typed(text: Cow<'_, str>) -> Cow<'_, str> {
             rest = &rest[1..];
             continue;
         }
-        let Some((content, after)) = split_element(rest) else { break };
+        let Some((tag, inside)) = rest[1..].split_once('>') else { break };
+        let closed_by = |name: &str| inside.split_once(&format!("</{name}>"));
+        // A paste's closing tag repeats its id, so that what was pasted cannot end it. If one does
+        // not, none is expected to, which spares a search to the end for each.
+        let by_id = if is_paste && expects_ids { closed_by(tag) } else { None };
+        expects_ids &= !is_paste || by_id.is_some();
+        let Some((content, after)) = by_id.or_else(|| closed_by(tag.split(' ').next()?)) else { break };
         if is_paste {
             let content = content.strip_prefix('\n').unwrap_or(content);
             typed += content.strip_suffix('\n').unwrap_or(content);
@@ -37,14 +44,6 @@ pub(super) fn as_typed(text: Cow<'_, str>) -> Cow<'_, str> {
     }
     typed += rest;
     Cow::Owned(typed.trim_start_matches(['\n', '\r']).trim_end().to_owned())
-}
-
-/// The content of the element that `text` opens with, and what follows it.
-fn split_element(text: &str) -> Option<(&str, &str)> {
-    let (tag, rest) = text[1..].split_once('>')?;
-    let name = tag.split(' ').next()?;
-    // A paste's closing tag repeats its id, so that what was pasted cannot end it.
-    rest.split_once(&format!("</{tag}>")).or_else(|| rest.split_once(&format!("</{name}>")))
 }
 
 /// What stands between the first `<name>` and the last `</name>`, which may hold anything.

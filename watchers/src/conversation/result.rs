@@ -11,7 +11,7 @@ use super::{
     incoming::INTERRUPT_MARK,
     markup::{as_typed, element, join, plain, texts},
 };
-use crate::record::{Block, Json, Kind, Record, blocks_of};
+use crate::record::{Block, Json, Kind, Outcome, Record, blocks_of};
 
 const REFUSAL: &str = "The user doesn't want to";
 const BEFORE_REASON: &str = "the user said:\n";
@@ -19,10 +19,12 @@ const BEFORE_REASON: &str = "the user said:\n";
 pub const REFUSED_FROM_ELSEWHERE: &str =
     "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n";
 const AFTER_REASON: &str = "\n\nNote: The user's next message";
-
 /// One result, borrowed from its record.
 pub(super) struct CallResult<'a, 'r> {
-    record: &'r Record<'a>,
+    /// Its record's line, and the tool's structured result. Both are missing if the record holds
+    /// several results, since they could be of any one.
+    line: Json<'a>,
+    report: Outcome<'a>,
     pub(super) call_id: Json<'a>,
     failed: bool,
     pub(super) content: Json<'a>,
@@ -37,9 +39,11 @@ pub fn outputs<'a>(record: &Record<'a>) -> impl Iterator<Item = Cow<'a, str>> {
 
 pub(super) fn results<'a, 'r>(record: &'r Record<'a>) -> impl Iterator<Item = CallResult<'a, 'r>> {
     let groups = record.blocks.chunk_by(|_, next| !matches!(next, Block::Result { .. }));
+    let is_single = record.blocks.iter().filter(|block| matches!(block, Block::Result { .. })).count() == 1;
+    let (line, report) = if is_single { (record.line, record.outcome) } else { Default::default() };
     groups.filter_map(move |group| match *group {
         [Block::Result { call_id, failed, content }, ref following @ ..] if record.kind == Kind::User => {
-            Some(CallResult { record, call_id, failed, content, following })
+            Some(CallResult { line, report, call_id, failed, content, following })
         }
         _ => None,
     })
@@ -47,7 +51,7 @@ pub(super) fn results<'a, 'r>(record: &'r Record<'a>) -> impl Iterator<Item = Ca
 
 impl<'a> CallResult<'a, '_> {
     pub(super) fn body(&self) -> ResultBody {
-        let report = self.record.outcome.whole;
+        let report = self.report.whole;
         let output = self.output();
         let outcome = self.outcome(&output);
         let answers = self.answers();
@@ -83,7 +87,7 @@ impl<'a> CallResult<'a, '_> {
             plan,
             diff,
             exit_code,
-            background: (is_receipt || self.record.outcome.background_task_id.exists()).then_some(true),
+            background: (is_receipt || self.report.background_task_id.exists()).then_some(true),
             agent_id,
             images: images(&blocks_of(self.content)),
         }
@@ -95,7 +99,7 @@ impl<'a> CallResult<'a, '_> {
             let notes = texts(self.following).filter(|text| !text.starts_with(INTERRUPT_MARK));
             return join(notes.map(as_typed));
         }
-        if let Some(reason) = self.record.field("userFeedback").text() {
+        if let Some(reason) = self.line.get("userFeedback").text() {
             return join([as_typed(reason)].into_iter());
         }
         let output = self.output();
@@ -105,14 +109,15 @@ impl<'a> CallResult<'a, '_> {
     }
 
     pub(super) fn answers(&self) -> Vec<QuestionAnswer> {
-        let report = self.record.outcome.whole;
-        if !self.record.outcome.has_answers || !report.get("questions").exists() {
+        let report = self.report.whole;
+        if !self.report.has_answers || !report.get("questions").exists() {
             return Vec::new();
         }
+        let annotations = report.get("annotations");
         let answers = report.get("answers").fields().into_iter().map(|(question, answer)| {
             let chosen =
                 join(answer.items().into_iter().map(value_text)).unwrap_or_else(|| value_text(answer));
-            let notes = report.get("annotations").get(&question).get("notes").text();
+            let notes = annotations.get(&question).get("notes").text();
             let answer = join([chosen].into_iter().chain(notes).map(as_typed)).unwrap_or_default();
             QuestionAnswer { question, answer: answer.into_owned() }
         });
@@ -125,13 +130,13 @@ impl<'a> CallResult<'a, '_> {
     }
 
     fn outcome(&self, output: &str) -> CallOutcome {
-        let report = &self.record.outcome;
+        let report = &self.report;
         if !self.failed && !report.failed {
             let was_stopped = report.interrupted && !report.background_task_id.exists();
             return if was_stopped { CallOutcome::Interrupted } else { CallOutcome::Done };
         }
-        let denial = self.record.field("toolDenialKind");
-        let was_running = self.record.field("toolCallEnded").is("stopped_during_run");
+        let denial = self.line.get("toolDenialKind");
+        let was_running = self.line.get("toolCallEnded").is("stopped_during_run");
         if was_running || denial.is("interrupted") || output.starts_with(INTERRUPT_MARK) {
             CallOutcome::Interrupted
         } else if denial.is("user-rejected") {

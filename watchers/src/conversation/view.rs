@@ -1,6 +1,10 @@
 //! One incarnation of a transcript, read as entries.
 
-use std::{io, ops::Range};
+use std::{
+    collections::{BTreeSet, HashMap},
+    io,
+    ops::Range,
+};
 
 use ccmsg_protocol::{
     CallHeading, ConversationEntry, ConversationImageReadResult, EntryBody, OversizeBody, QueuedBody,
@@ -150,13 +154,11 @@ impl<'a> View<'a> {
                 entries.extend(index.entries(record));
             }
         })?;
-        for entry in &mut entries {
-            if let EntryBody::Result(result) = &mut entry.body {
-                result.call = self.call_heading(entry.offset, &result.call_id)?;
-            }
-            if length == Length::Cut {
-                cut(entry);
-            }
+        for of_one_record in entries.chunk_by_mut(|one, next| one.offset == next.offset) {
+            self.name_calls(of_one_record)?;
+        }
+        if length == Length::Cut {
+            entries.iter_mut().for_each(cut);
         }
         Ok(Stretch { range, entries })
     }
@@ -210,17 +212,28 @@ impl<'a> View<'a> {
         Ok(())
     }
 
-    fn call_heading(&self, result_offset: u64, call_id: &str) -> io::Result<Option<CallHeading>> {
-        for offset in self.reading.digest.calls_answered_at(result_offset) {
-            let heading = self.with_record(offset, |record| {
-                let call = calls(record).find(|call| call.id.is(call_id))?;
-                Some(CallHeading { offset, tool: call.tool.string()?, summary: call.summary() })
+    /// Gives each result among one record's entries the heading of its call.
+    fn name_calls(&self, entries: &mut [ConversationEntry]) -> io::Result<()> {
+        let offsets: BTreeSet<u64> = self.reading.digest.calls_answered_at(entries[0].offset).collect();
+        let mut headings = HashMap::new();
+        for offset in offsets {
+            let found = self.with_record(offset, |record| {
+                let headings = calls(record).filter_map(|call| {
+                    Some((
+                        call.id.string()?,
+                        CallHeading { offset, tool: call.tool.string()?, summary: call.summary() },
+                    ))
+                });
+                Some(headings.collect::<Vec<_>>())
             })?;
-            if heading.is_some() {
-                return Ok(heading);
+            headings.extend(found.unwrap_or_default());
+        }
+        for entry in entries {
+            if let EntryBody::Result(result) = &mut entry.body {
+                result.call = headings.remove(&result.call_id);
             }
         }
-        Ok(None)
+        Ok(())
     }
 
     /// Looks at the record that begins at `offset`, if one does.

@@ -29,7 +29,7 @@ pub struct Record<'a> {
     skip: Skip,
     pub kind: Kind,
     /// The whole line, for the fields that few records have.
-    line: Json<'a>,
+    pub(crate) line: Json<'a>,
 
     pub uuid: Json<'a>,
     /// The record before it in the conversation. Null for the first.
@@ -116,7 +116,7 @@ pub(crate) enum Block<'a> {
 
 /// A tool's structured result. The fields that may lie behind megabytes of output are picked
 /// up on the way past.
-#[derive(Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Outcome<'a> {
     pub(crate) whole: Json<'a>,
     pub(crate) failed: bool,
