@@ -21,6 +21,9 @@ const NO_MESH_KEY: &str = "there is no mesh without a key. Make one with `ccmsg 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct ConfigFile {
+    /// Where it is, or would be.
+    #[serde(skip)]
+    path: PathBuf,
     pub(crate) config_home: Vec<PathBuf>,
     pub(crate) state_dir: Option<PathBuf>,
     pub(crate) listen: Option<SocketAddr>,
@@ -59,6 +62,14 @@ pub(crate) struct MeshOptions {
 }
 
 impl MeshOptions {
+    pub(crate) fn secrets(&self) -> Vec<PathBuf> {
+        [&self.mesh_key_file, &self.nats_creds, &self.nats_tls_ca, &self.nats_tls_cert, &self.nats_tls_key]
+            .into_iter()
+            .flatten()
+            .cloned()
+            .collect()
+    }
+
     pub(crate) fn resolve(self, file: &ConfigFile) -> Result<Option<MeshConfig>, Exit> {
         let Some(urls) = self.nats.or(file.nats.clone()).filter(|urls| !urls.is_empty()) else {
             return Ok(None);
@@ -98,11 +109,11 @@ impl ConfigFile {
     pub(crate) fn load(named: Option<&Path>) -> anyhow::Result<Self> {
         let path = match named {
             Some(path) => path.to_owned(),
-            None => etcetera::base_strategy::Xdg::new()?.config_dir().join("ccmsg/config.toml"),
+            None => default_config_folder()?.join("config.toml"),
         };
         let text = match fs::read_to_string(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound && named.is_none() => {
-                return Ok(Self::default());
+                return Ok(Self { path, ..Self::default() });
             }
             other => other.map_err(|error| {
                 Exit::Usage(format!("cannot read {} as UTF-8 text: {error}", path.display()))
@@ -127,12 +138,40 @@ impl ConfigFile {
             &mut file.nats_tls_cert,
             &mut file.nats_tls_key,
         ];
-        for path in
+        for named in
             single.into_iter().flatten().chain(&mut file.config_home).chain(file.workspace.values_mut())
         {
-            *path = folder.join(expand_home(path)?);
+            if named.to_string_lossy().trim().is_empty() {
+                let msg =
+                    format!("{} has an empty path; give one, or \".\" for its own folder", path.display());
+                Err(Exit::Usage(msg))?;
+            }
+            *named = folder.join(expand_home(named)?);
         }
-        Ok(file)
+        Ok(Self { path, ..file })
+    }
+
+    /// The file itself and what it names, with the default places, which another broker may use.
+    pub(crate) fn secrets(&self) -> Vec<PathBuf> {
+        let named = [
+            &self.state_dir,
+            &self.mesh_key_file,
+            &self.nats_creds,
+            &self.nats_tls_ca,
+            &self.nats_tls_cert,
+            &self.nats_tls_key,
+        ];
+        let defaults =
+            [default_config_folder().ok(), ccmsg_client::default_state_dir().ok(), xdg_state_folder()];
+        let paths = named.into_iter().cloned().chain(defaults).flatten();
+        paths.chain([self.path.clone()]).collect()
+    }
+
+    /// Every place where Claude Code may keep its configuration, whichever homes are served.
+    pub(crate) fn all_config_homes(&self) -> Vec<PathBuf> {
+        let named = env::var_os("CLAUDE_CONFIG_DIR").filter(|named| !named.is_empty()).map(PathBuf::from);
+        let defaults = [default_config_home().ok(), expand_home(Path::new("~/.claude.json")).ok(), named];
+        defaults.into_iter().flatten().chain(self.config_home.clone()).collect()
     }
 
     /// The homes to serve when no option names any.
@@ -143,6 +182,14 @@ impl ConfigFile {
             None => vec![default_config_home()?],
         })
     }
+}
+
+fn default_config_folder() -> anyhow::Result<PathBuf> {
+    Ok(etcetera::base_strategy::Xdg::new()?.config_dir().join("ccmsg"))
+}
+
+fn xdg_state_folder() -> Option<PathBuf> {
+    Some(etcetera::base_strategy::Xdg::new().ok()?.state_dir()?.join("ccmsg"))
 }
 
 pub(crate) fn default_config_home() -> anyhow::Result<PathBuf> {

@@ -1,8 +1,9 @@
 //! What a broker serves, and where.
 
-use std::{net::SocketAddr, path::PathBuf};
+use std::{env, io, net::SocketAddr, path::PathBuf};
 
-use ccmsg_protocol::{InstanceId, WorkspaceName};
+use ccmsg_guard::{Guard, Places};
+use ccmsg_protocol::{InstanceId, WorkspaceName, state_files};
 
 use crate::mesh::MeshConfig;
 
@@ -10,6 +11,10 @@ use crate::mesh::MeshConfig;
 pub struct Config {
     pub config_homes: Vec<PathBuf>,
     pub state_dir: PathBuf,
+    /// Claude Code's other homes and files, which no workspace may reach either.
+    pub unserved_homes: Vec<PathBuf>,
+    /// The config file, keys and credentials, in use or not, which no op may serve.
+    pub secrets: Vec<PathBuf>,
     pub listen: SocketAddr,
     /// Pages that may connect beside the broker's own, as `scheme://host[:port]`.
     pub allowed_origins: Vec<String>,
@@ -21,4 +26,16 @@ pub struct Config {
     pub mesh: Option<MeshConfig>,
     /// Whether other machines may ask for the ops that run code as the user.
     pub trust_mesh: bool,
+}
+
+impl Config {
+    /// Call it once the state folder has its token.
+    pub(crate) fn guard(&self) -> io::Result<Guard> {
+        let state = [self.state_dir.clone(), self.state_dir.join(state_files::TOKEN)];
+        Guard::new(Places {
+            config_homes: [&self.config_homes[..], &self.unserved_homes].concat(),
+            secrets: [&state, &self.secrets[..]].concat(),
+            home_folder: env::home_dir(),
+        })
+    }
 }

@@ -3,6 +3,8 @@
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, bail};
+use ccmsg_guard::socket::ShortPath;
+use ccmsg_protocol::state_files::SOCKET;
 use ccmsg_watchers::platform;
 use tokio::{
     net::{TcpListener, TcpSocket, UnixListener},
@@ -51,7 +53,8 @@ impl Server {
                 format!("cannot listen on {}; choose another with --listen", config.listen)
             })?,
         };
-        let unix = UnixListener::bind(folder.socket())
+        let unix = ShortPath::to(&folder.join(""), SOCKET)
+            .and_then(|path| UnixListener::bind(&path))
             .inspect_err(|error| tracing::warn!("no Unix socket at {}: {error}", folder.socket().display()))
             .ok();
         let joined = match config.mesh.take() {
@@ -76,7 +79,12 @@ impl Server {
             sessions: local.sessions.clone(),
             router: Router::new(&local),
         };
-        let door = Door { connections: Arc::new(connections), tokens: local.tokens.clone(), allowed_origins };
+        let door = Door {
+            connections: Arc::new(connections),
+            tokens: local.tokens.clone(),
+            codes: local.codes.clone(),
+            allowed_origins,
+        };
         let server = Self { local, door, switchboard, tcp, unix };
         server.local.folder.announce(&format!("ws://{}/ws", server.address()))?;
         Ok(server)

@@ -6,7 +6,8 @@ use std::{
     pin::Pin,
 };
 
-use ccmsg_protocol::state_files::{ENDPOINT, SOCKET, TOKEN};
+use ccmsg_guard::socket::ShortPath;
+use ccmsg_protocol::state_files::{ENDPOINT, SOCKET};
 use etcetera::BaseStrategy;
 use futures_util::{Sink, SinkExt, Stream, StreamExt, TryStreamExt, future};
 use tokio::net::UnixStream;
@@ -52,35 +53,46 @@ pub(crate) struct Link {
 }
 
 impl Endpoint {
-    /// The WebSocket's URL and a token for it, read afresh since a restart may change the port.
-    pub fn url_and_token(&self) -> io::Result<(String, String)> {
-        let line = |path: &Path| Ok::<_, io::Error>(std::fs::read_to_string(path)?.trim().to_owned());
+    /// The WebSocket's URL, read afresh since a restart may change the port.
+    pub fn url(&self) -> io::Result<String> {
         match self {
-            Self::StateDir(folder) => Ok((line(&folder.join(ENDPOINT))?, line(&folder.join(TOKEN))?)),
-            Self::StateDirWithToken(folder, token) => Ok((line(&folder.join(ENDPOINT))?, token.clone())),
-            Self::Url { url, token } => Ok((url.clone(), token.clone())),
+            Self::StateDir(folder) | Self::StateDirWithToken(folder, _) => {
+                Ok(std::fs::read_to_string(folder.join(ENDPOINT))?.trim().to_owned())
+            }
+            Self::Url { url, .. } => Ok(url.clone()),
         }
     }
 
+    /// The owner's token is never read here: reaching the socket proves the owner.
     pub(crate) async fn open(&self) -> Result<Link, Error> {
-        let unreachable = |cause: &dyn fmt::Display| Error::Unreachable(format!("{self} ({cause})"));
-        if let Self::StateDir(folder) | Self::StateDirWithToken(folder, _) = self {
-            match UnixStream::connect(folder.join(SOCKET)).await {
-                Ok(_) if matches!(self, Self::StateDirWithToken(..)) => {}
-                Ok(stream) => {
-                    let (sink, lines) = Framed::new(stream, LinesCodec::new()).split::<String>();
-                    let (sink, lines) =
-                        (sink.sink_map_err(io::Error::other), lines.map_err(io::Error::other));
-                    return Ok(Link { sink: Box::pin(sink), lines: Box::pin(lines) });
-                }
-                // The path is too long for a socket. In any other case the broker is gone, and its
-                // old port may belong to a stranger who must not be handed the token.
-                Err(error) if error.kind() == io::ErrorKind::InvalidInput => {}
-                Err(error) => return Err(unreachable(&error.kind())),
+        match self {
+            Self::StateDir(folder) => {
+                let stream = self.connect_socket(folder).await?;
+                let (sink, lines) = Framed::new(stream, LinesCodec::new()).split::<String>();
+                let sink = Box::pin(sink.sink_map_err(io::Error::other));
+                Ok(Link { sink, lines: Box::pin(lines.map_err(io::Error::other)) })
             }
+            Self::StateDirWithToken(folder, token) => {
+                // A broker that was killed leaves its URL behind, and its port may now be a stranger's.
+                self.connect_socket(folder).await?;
+                self.open_websocket(token).await
+            }
+            Self::Url { token, .. } => self.open_websocket(token).await,
         }
-        let (url, token) = self.url_and_token().map_err(|error| unreachable(&error.kind()))?;
-        let mut request = url.into_client_request().map_err(|error| unreachable(&error))?;
+    }
+
+    async fn connect_socket(&self, folder: &Path) -> Result<UnixStream, Error> {
+        let connected = async { UnixStream::connect(&ShortPath::to(folder, SOCKET)?).await };
+        connected.await.map_err(|error| self.unreachable(&error.kind()))
+    }
+
+    fn unreachable(&self, cause: &dyn fmt::Display) -> Error {
+        Error::Unreachable(format!("{self} ({cause})"))
+    }
+
+    async fn open_websocket(&self, token: &str) -> Result<Link, Error> {
+        let url = self.url().map_err(|error| self.unreachable(&error.kind()))?;
+        let mut request = url.into_client_request().map_err(|error| self.unreachable(&error))?;
         request
             .headers_mut()
             .insert(AUTHORIZATION, format!("Bearer {token}").parse().map_err(|_| Error::Unauthorized)?);
@@ -91,7 +103,7 @@ impl Endpoint {
                 tungstenite::Error::Http(reply) if reply.status() == StatusCode::UNAUTHORIZED => {
                     Error::Unauthorized
                 }
-                other => unreachable(&other),
+                other => self.unreachable(&other),
             })?;
         let (sink, messages) = socket.split();
         let sink =

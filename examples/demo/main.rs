@@ -34,6 +34,8 @@ async fn main() -> anyhow::Result<()> {
     let server = Server::bind(Config {
         config_homes: vec![root.join(session::CONFIG_HOME)],
         state_dir: root.join("state"),
+        unserved_homes: Vec::new(),
+        secrets: Vec::new(),
         listen: (Ipv4Addr::LOCALHOST, 0).into(),
         allowed_origins: Vec::new(),
         workspaces: vec![(WORKSPACE.parse()?, root.join(WORKSPACE))],

@@ -6,6 +6,7 @@ use std::{
     sync::Arc,
 };
 
+use ccmsg_guard::Guard;
 use ccmsg_protocol::{
     ErrorCode, LiveData, LiveRequestState, LiveRequestsData, LiveWorkspace, WireError, WorkspaceName, now_ms,
 };
@@ -15,7 +16,7 @@ use rusqlite::Connection;
 use crate::{
     Agent, Presence,
     error::{Result, refuse},
-    folder::forbid_git,
+    folder::{Folder, forbid_git},
     store::Database,
     workspace::{Context, Workspace},
 };
@@ -38,8 +39,7 @@ pub struct Live {
 /// What all workspaces use.
 pub(crate) struct Shared {
     pub(crate) database: Database,
-    /// The folder that holds the database, which no workspace may reach into.
-    pub(crate) state_dir: Option<PathBuf>,
+    pub(crate) guard: Guard,
     pub(crate) clock: Clock,
     /// Held while files are replaced, since two workspaces can contain the same file.
     pub(crate) writing: Mutex<()>,
@@ -48,25 +48,27 @@ pub(crate) struct Shared {
 impl Live {
     /// Serves the configured and the remembered workspaces, after finishing any interrupted commit.
     ///
-    /// The database must have the tables of [`SCHEMA`](crate::SCHEMA). `on_change` is called, with
+    /// The database must have had the broker's migrations. `on_change` is called, with
     /// no lock held, whenever a workspace's topics or its row in the list may have changed.
     pub fn open(
         connection: Connection,
+        guard: &Guard,
         configured: Vec<(WorkspaceName, PathBuf)>,
         on_change: impl Fn(&WorkspaceName) + Send + Sync + 'static,
     ) -> Result<Self, WireError> {
-        Self::open_with_clock(connection, configured, on_change, now_ms)
+        Self::open_with_clock(connection, guard, configured, on_change, now_ms)
     }
 
     /// As [`Live::open`], with another source of Unix milliseconds.
     pub fn open_with_clock(
         connection: Connection,
+        guard: &Guard,
         configured: Vec<(WorkspaceName, PathBuf)>,
         on_change: impl Fn(&WorkspaceName) + Send + Sync + 'static,
         clock: impl Fn() -> u64 + Send + Sync + 'static,
     ) -> Result<Self, WireError> {
         let shared = Shared {
-            state_dir: connection.path().and_then(|file| Path::new(file).parent()?.canonicalize().ok()),
+            guard: guard.clone(),
             database: Database::new(connection)?,
             clock: Arc::new(clock),
             writing: Mutex::new(()),
@@ -76,7 +78,7 @@ impl Live {
             wanted.extend(name.parse::<WorkspaceName>().map(|name| (name, (dir, false))));
         }
         for (name, dir) in configured {
-            wanted.insert(name, (real_dir(&dir)?, true));
+            wanted.insert(name, (real_dir(&dir, guard)?, true));
         }
         let mut workspaces = BTreeMap::new();
         for (name, (dir, configured)) in wanted {
@@ -123,7 +125,8 @@ impl Live {
             context.seat.admit(agent)?;
             let mut turn = context.turn_of_request(request_id)?;
             if turn.request.state == LiveRequestState::Pending {
-                (turn.request.state, turn.request.updated_at) = (LiveRequestState::Delivered, context.now);
+                turn.request.state = LiveRequestState::Delivered;
+                turn.request.updated_at = context.now;
                 context.state.remember([turn]);
             }
             Ok(())
@@ -153,10 +156,7 @@ impl Live {
 
     /// Notices outside edits, lapsed presence and expired requests. Idle, it costs a `stat` a file.
     pub fn refresh(&self, workspace: &WorkspaceName) -> Result<(), WireError> {
-        self.run(workspace, |context| {
-            context.notice_outside_edits();
-            Ok(())
-        })
+        self.run(workspace, |context| context.notice_outside_edits())
     }
 
     pub(crate) fn workspace(&self, name: &WorkspaceName) -> Result<Arc<Workspace>> {
@@ -180,13 +180,14 @@ impl Live {
 }
 
 /// The one name of a folder that can be a workspace.
-pub(crate) fn real_dir(dir: &Path) -> Result<String> {
-    let unusable = |why: &str| refuse(ErrorCode::InvalidArgs, format!("`dir` {why}: {}", dir.display()));
+pub(crate) fn real_dir(dir: &Path, guard: &Guard) -> Result<String> {
+    let unusable = |why: &str| refuse(ErrorCode::InvalidArgs, format!("{} {why}", dir.display()));
     let real = match dir.canonicalize() {
         Ok(real) if real.is_dir() => real,
         Ok(_) => return unusable("is not a folder"),
         Err(error) => return unusable(&format!("cannot be opened ({error})")),
     };
     forbid_git(&real)?;
+    Folder::open(&real, guard)?.fence()?;
     real.into_os_string().into_string().or_else(|_| unusable("is not UTF-8"))
 }

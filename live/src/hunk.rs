@@ -3,13 +3,12 @@
 
 use std::time::Instant;
 
-use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use crate::limits;
 
 /// One changed stretch of a text. In a list, hunks are in order and do not overlap.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Hunk {
     /// The byte offset of `before` in the old text.
     pub at: usize,

@@ -17,11 +17,11 @@ mod ids;
 pub mod limits;
 pub mod markdown;
 mod ops;
+mod patch;
 mod store;
 mod workspace;
 
 pub use actor::{Actor, Agent};
 pub use commit::crash;
 pub use engine::Live;
-pub use store::SCHEMA;
 pub use workspace::Presence;

@@ -8,6 +8,8 @@ pub const DOCUMENT_BYTES: usize = 4 << 20;
 pub const DOCUMENT_BLOCKS: usize = 500_000;
 /// A file that is only hashed or read as an asset.
 pub const ASSET_BYTES: usize = 8 << 20;
+/// The texts of one `live_render`. A tree can be thirty times as large as its text.
+pub const RENDERED_BYTES: usize = 1 << 20;
 /// One instruction.
 pub const INSTRUCTION_CHARS: usize = 16_384;
 /// A block that is asked about, and each variant of it. Both travel in the topics.

@@ -73,6 +73,51 @@ fn a_merge_is_separated_or_refused() {
 }
 
 #[test]
+fn a_block_never_holds_half_of_what_a_documentation_site_adds() {
+    for whole in [
+        "$$\na = b\n\nc = d\n$$",
+        "$$\na < b\n+ c\n=\n$$ {#eq}",
+        "So $$\na\n\nb $$",
+        "\\[\na\n- b\n\\]",
+        "\\begin{align*}\na\n\nb\n\\end{align*}",
+        "::::tabs\n:::tip\n\n- a\n\n:::\n\n```\n::::\n```\n\n::::",
+        "/// note\n\na\n\n///",
+        "!!! note \"Hot\"\n\n    a\n\n    b",
+        "<Tabs>\n  <Tab icon={<Cup />} on={() => 1}>\n\n    a\n\n  </Tab>\n\n</Tabs>",
+        "<Card\n  a=\"1\"\n\n  on={() => 1}\n/>",
+        "<details>\n<summary>More</summary>\n\nSay `</details>`.<br>\n\n</details>",
+        "export const a = {\n  b: 1,\n\n  c: 2,\n};",
+        "{/*\n\n# Hidden\n\n*/}",
+        "{% tabs %}\n\na\n\n{% endtabs %}",
+        "{{< note >}}\n\na\n\n{{< /note >}}",
+    ] {
+        for line_end in ["\n", "\r\n"] {
+            let whole = whole.replace('\n', line_end);
+            let text = ["Before.", &whole, "Between.", &whole, "After."].join(&line_end.repeat(2));
+            assert_eq!(sources(&Document::parse(&text)), ["Before.", &whole, "Between.", &whole, "After."]);
+        }
+    }
+    for apart in
+        ["It costs $$ more.", "<img src=a>", "::: module.name", "Say `<b>`", "```\n$$\n```", "a {", "$$ a $$"]
+    {
+        let text = [apart, "Text", apart, "b } </b>"].join("\n\n");
+        assert_eq!(sources(&Document::parse(&text)).len(), 4, "{apart}");
+    }
+    check("a\n\n$$\nb\n$$\n", &[Replace(0, "$$\nopen")], Err(Refusal::Merges));
+}
+
+#[test]
+fn an_edit_may_be_allowed_to_join_a_list() {
+    let joined =
+        |text: &str, edit| Document::parse(text).splice_joining_lists(edit).map(|spliced| spliced.text);
+    assert_eq!(joined("# T\n\n- a\n", Append("- b")).unwrap(), "# T\n\n- a\n- b\n");
+    assert_eq!(joined("1. a\r\n\r\n2. b\r\n", Prepend("0. z")).unwrap(), "0. z\r\n\r\n1. a\r\n\r\n2. b\r\n");
+    assert_eq!(joined("- a\n\nb\n\n- c\n", Replace(1, "")).unwrap(), "- a\n- c\n");
+    assert_eq!(joined("- a\n", Append("b")).unwrap(), "- a\n\nb\n");
+    assert_eq!(joined("a\n\n- b\n", InsertAfter(0, "```\nopen")), Err(Refusal::Merges));
+}
+
+#[test]
 fn edits_must_name_distinct_blocks_that_exist() {
     check("a", &[InsertAfter(1, "b")], Err(Refusal::NoSuchBlock));
     check("a", &[Replace(0, "b"), Replace(0, "")], Err(Refusal::ReplacedTwice));
@@ -83,7 +128,7 @@ fn markdown(fragments: usize) -> impl Strategy<Value = String> {
     const FRAGMENTS: &[&str] = &[
         "\n", "\n", "\n", "\n\n", "\n\n", "\r\n", "\r", " ", "    ", "\t", "\u{c}", "\0", "\u{feff}", "a",
         "é語", "# ", "- ", "1. ", "[ ] ", "> ", "```", "---", "===", "+++", "|a|\n|-|", "<div>", "<!--",
-        "-->", "[x]: /u", "[^n]: ", "\"", "\\",
+        "-->", "[x]: /u", "[^n]: ", "\"", "\\", "$$", "</div>", ":::", ":::a", "!!! a", "{", "}",
     ];
     prop::collection::vec(prop::sample::select(FRAGMENTS), 0..fragments).prop_map(|parts| parts.concat())
 }

@@ -20,11 +20,14 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     let session = args.name.resolve(context).await?;
-    let (sid, path) =
-        (&session.sid, args.path.filter(|path| !path.is_empty()).unwrap_or_else(|| ".".to_owned()));
-    let is_absolute = path.starts_with('/');
-    let kind = if is_absolute { FolderScope::Workspace } else { FolderScope::Contained };
-    let scope = match session.call(DirListArgs { sid: sid.clone(), kind, path: Some(path.clone()) }).await {
+    let sid = session.sid.clone();
+    let path = args.path.filter(|path| !path.is_empty()).unwrap_or_else(|| ".".to_owned());
+    let (folder_scope, file_scope) = if path.starts_with('/') {
+        (FolderScope::Any, FileScope::Any)
+    } else {
+        (FolderScope::Contained, FileScope::Contained)
+    };
+    match session.call(DirListArgs { sid: sid.clone(), kind: folder_scope, path: Some(path.clone()) }).await {
         Ok(folder) if context.json => return Ok(output::json(&folder)?),
         Ok(folder) => {
             return Ok(folder.entries.iter().try_for_each(|entry| match entry.type_ {
@@ -32,13 +35,10 @@ pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
                 _ => say!("{}", line(&entry.name)),
             })?);
         }
-        Err(_) if !is_absolute => FileScope::Contained,
-        Err(error) if matches!(error.downcast_ref(), Some(Error::Refused(it)) if it.code == ErrorCode::PathForbidden) => {
-            FileScope::External
-        }
-        Err(_) => FileScope::Workspace,
-    };
-    let file = session.call(FileReadArgs { sid: sid.clone(), kind: scope, path }).await?;
+        Err(error) if may_be_a_file(&error) => {}
+        Err(error) => return Err(error),
+    }
+    let file = session.call(FileReadArgs { sid, kind: file_scope, path, agent_id: None }).await?;
     if context.json {
         return Ok(output::json(&file)?);
     }
@@ -50,4 +50,9 @@ pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
         (_, true) => Err(Exit::Negative(format!("only the first MiB of {} bytes is shown", file.size)))?,
         _ => Ok(()),
     }
+}
+
+fn may_be_a_file(error: &anyhow::Error) -> bool {
+    let Some(Error::Refused(refusal)) = error.downcast_ref() else { return false };
+    matches!(refusal.code, ErrorCode::NotFound | ErrorCode::PathForbidden)
 }

@@ -5,7 +5,7 @@ use std::{
 };
 
 use ccmsg_broker::{Config, Server};
-use ccmsg_protocol::{InstanceId, WorkspaceName};
+use ccmsg_protocol::{ErrorCode, InstanceId, WireError, WorkspaceName};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::{
@@ -57,6 +57,8 @@ pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     let server = Server::bind(Config {
         config_homes: homes.clone(),
         state_dir: context.state_dir.clone(),
+        unserved_homes: file.all_config_homes(),
+        secrets: [file.secrets(), args.mesh.secrets()].concat(),
         listen: args.listen.or(file.listen).unwrap_or(DEFAULT_ADDRESS),
         allowed_origins: args
             .allow_origin
@@ -69,7 +71,13 @@ pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
         mesh: args.mesh.resolve(file)?,
         trust_mesh: false,
     })
-    .await?;
+    .await
+    // A refusal is about a configured workspace, and trying again would not help.
+    .map_err(|error| match error.downcast::<WireError>() {
+        Ok(refusal) if refusal.code != ErrorCode::InternalError => Exit::Usage(refusal.msg).into(),
+        Ok(failure) => failure.into(),
+        Err(other) => other,
+    })?;
     // The broker is of use even if nobody reads this.
     let _ = announce(&server, &homes, context.json);
     server

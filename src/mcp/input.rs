@@ -4,7 +4,7 @@
 
 use ccmsg_protocol::{
     LiveBaseFile, LiveDomOp, LiveDomOpType, LiveMarkdownProposal, LivePatch, LivePatchFile, LiveReplyStatus,
-    LiveWebProposal, WorkspaceName,
+    LiveTextEdit, LiveWebProposal, WorkspaceName,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -145,8 +145,20 @@ struct Patch {
 struct PatchFile {
     /// Relative to the top of the workspace.
     path: String,
-    /// The whole new file, not a diff.
-    content: String,
+    /// Exact replacements. Prefer them to `content`.
+    edits: Option<Vec<TextEdit>>,
+    /// The whole text, for a new file.
+    content: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(inline)]
+struct TextEdit {
+    /// As little as stands only once in the file, copied exactly.
+    #[serde(alias = "old_string", alias = "oldText")]
+    old_text: String,
+    #[serde(alias = "new_string", alias = "newText")]
+    new_text: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -167,7 +179,12 @@ impl From<MarkdownVariant> for LiveMarkdownProposal {
 impl From<WebVariant> for LiveWebProposal {
     fn from(WebVariant { variant_id, label, change }: WebVariant) -> Self {
         let op = |DomOp { type_, prop, name, value }| LiveDomOp { type_, prop, name, value };
-        let file = |PatchFile { path, content }| LivePatchFile { path, content };
+        let edit = |TextEdit { old_text, new_text }| LiveTextEdit { old_text, new_text };
+        let file = |PatchFile { path, edits, content }| LivePatchFile {
+            path,
+            edits: edits.into_iter().flatten().map(edit).collect(),
+            content,
+        };
         let patch =
             |Patch { summary, files }| LivePatch { summary, files: files.into_iter().map(file).collect() };
         let base = |BaseFile { path, sha256 }| LiveBaseFile { path, sha256 };

@@ -229,24 +229,6 @@ fn doctor_names_a_remedy_for_each_problem() {
 }
 
 #[test]
-fn open_hands_the_browser_a_private_file_and_not_the_token() {
-    use std::os::unix::fs::PermissionsExt;
-    let scratch = Scratch::new();
-    let broker = scratch.serve();
-    let browser =
-        scratch.write("browser", "#!/bin/sh\nprintf %s \"$*\" > opened.part && mv opened.part opened\n");
-    fs::set_permissions(&browser, fs::Permissions::from_mode(0o700)).unwrap();
-    assert!(!Ran::of(scratch.ccmsg(&["open"]).env("BROWSER", browser)).ok().contains(&broker.token));
-    let handed = eventually("the browser to start", || fs::read_to_string(scratch.home.join("opened")).ok());
-    assert!(fs::read_to_string(&handed).unwrap().contains(&format!(
-        "http://{}/#token={}",
-        broker.address(),
-        broker.token
-    )));
-    assert_eq!(fs::metadata(handed).unwrap().permissions().mode() & 0o777, 0o600);
-}
-
-#[test]
 fn the_config_file_sets_every_option_however_it_is_saved() {
     let clean = "config-home = [\"~/設定\", \"near\"]\nlisten = \"127.0.0.1:0\"\n\n# Name\ninstance = \"ws://desk:1\"\nallow-origin = [\"https://a.example\"]\n";
     for saved in [clean.to_owned(), format!("\u{feff}{clean}"), clean.replace('\n', "\r\n")] {

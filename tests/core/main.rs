@@ -11,6 +11,7 @@ mod dump;
 mod entry;
 mod files;
 mod fork;
+mod open;
 mod processes;
 mod real_claude;
 mod real_transcripts;

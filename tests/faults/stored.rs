@@ -64,3 +64,11 @@ fn a_damaged_or_newer_database_is_reported_and_never_overwritten() {
         assert!(fs::read(&path).unwrap() == bytes);
     }
 }
+
+#[test]
+fn a_released_migration_never_changes() {
+    for (name, checksum) in [("1.sql", 0x19177c9a), ("1-live.sql", 0x462474a6)] {
+        let bytes = fs::read(project("broker/src/state/migrations").join(name)).unwrap();
+        assert_eq!(crc32fast::hash(&bytes), checksum, "{name} has changed; add a migration instead");
+    }
+}

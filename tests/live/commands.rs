@@ -120,7 +120,7 @@ fn paths_are_as_typed_from_the_working_directory_and_blocks_go_by_number_or_ref(
     for block in ["0", "4", "b"] {
         live("shop", &["ask", "doc.md", block, "shorten"]).fails(1, "3 blocks");
     }
-    live("shop/guide", &["blocks", "doc.md"]).fails(1, "names no file");
+    live("shop/guide", &["blocks", "doc.md"]).fails(1, "there is no file");
     live("shop", &["blocks", "../broker.log"]).fails(2, "outside the workspace");
     live("shop", &["blocks", "index.html"]).fails(2, "tweak");
     live("shop", &["history", "doc.md"]).fails(1, "no edits");

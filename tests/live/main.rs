@@ -10,6 +10,7 @@ mod claude;
 mod commands;
 mod documents;
 mod durability;
+mod guard;
 mod mcp;
 mod states;
 mod stdio;

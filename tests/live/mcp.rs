@@ -7,7 +7,8 @@ use crate::{bed::*, stdio::Mcp};
 #[test]
 fn it_lists_its_tools_with_no_broker_and_they_say_what_to_do() {
     let scratch = Scratch::new();
-    let mut mcp = Mcp::start(&mut scratch.ccmsg(&["mcp"]));
+    scratch.write("notes/a.md", DOC);
+    let mut mcp = Mcp::start(scratch.ccmsg(&["mcp"]).current_dir(scratch.home.join("notes")));
     let id = mcp.send("tools/list", json!({}));
     let tools = mcp.result(id)["tools"].take();
     let names = ["attach", "poll", "reply", "snapshot", "submit_markdown", "submit_web"];
@@ -18,7 +19,7 @@ fn it_lists_its_tools_with_no_broker_and_they_say_what_to_do() {
 
     let _broker = scratch.serve();
     mcp.fails("live_attach", json!({}), "ccmsg workspace add");
-    scratch.run(&["workspace", "add", "--name", "home"]).ok();
+    scratch.run(&["workspace", "add", "notes", "--name", "home"]).ok();
     assert_eq!(mcp.ok("live_attach", json!({}))["workspace"], "home");
     drop(mcp.child.process.stdin.take());
     assert!(mcp.child.wait().success());

@@ -1,6 +1,7 @@
 //! The two ways in: WebSocket over TCP, and lines over a Unix socket.
 
 mod page;
+mod sign_in;
 mod upgrade;
 
 use std::{convert::Infallible, io, net::SocketAddr, sync::Arc, time::Duration};
@@ -17,7 +18,7 @@ use tokio::net::{TcpListener, TcpStream, UnixListener};
 use crate::{
     connection::Connections,
     outbound::Socket,
-    state::{Credential, Tokens},
+    state::{Credential, SignInCodes, Tokens},
 };
 
 const HEADER_BYTES: usize = 64 << 10;
@@ -28,6 +29,7 @@ type Reply = Response<Full<Bytes>>;
 pub(crate) struct Door {
     pub(crate) connections: Arc<Connections>,
     pub(crate) tokens: Arc<Tokens>,
+    pub(crate) codes: Arc<SignInCodes>,
     pub(crate) allowed_origins: Vec<String>,
 }
 
@@ -70,10 +72,10 @@ async fn serve_http(door: Arc<Door>, stream: TcpStream, peer: SocketAddr) {
 }
 
 async fn route(door: Arc<Door>, request: Request<Incoming>, peer: SocketAddr) -> Result<Reply, Infallible> {
-    Ok(if request.uri().path() == "/ws" {
-        upgrade::respond(&door, request, peer)
-    } else {
-        page::respond(request).await
+    Ok(match request.uri().path() {
+        "/ws" => upgrade::respond(&door, request, peer),
+        "/sign-in" => sign_in::respond(&door, &request),
+        _ => page::respond(request).await,
     })
 }
 

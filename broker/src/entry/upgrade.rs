@@ -63,7 +63,7 @@ pub(super) fn respond(door: &Door, request: Request<Incoming>, peer: SocketAddr)
     reply
 }
 
-fn is_origin_allowed(headers: &HeaderMap, allowed: &[String]) -> bool {
+pub(super) fn is_origin_allowed(headers: &HeaderMap, allowed: &[String]) -> bool {
     let host = headers.get(HOST).and_then(|host| host.to_str().ok());
     headers.get_all(ORIGIN).iter().all(|origin| {
         let origin = origin.to_str().unwrap_or_default();
@@ -73,7 +73,7 @@ fn is_origin_allowed(headers: &HeaderMap, allowed: &[String]) -> bool {
     })
 }
 
-fn bearer(headers: &HeaderMap) -> Option<&str> {
+pub(super) fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
 }

@@ -1,8 +1,10 @@
 //! Gives each op to its handler, with the parts that it needs.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
-use ccmsg_protocol::{ErrorCode, Inbound, Request, TokenListResult, TokenRevokeResult, WireError};
+use ccmsg_protocol::{
+    ErrorCode, Inbound, Request, SignInCodeCreateResult, TokenListResult, TokenRevokeResult, WireError,
+};
 
 use super::Local;
 use crate::{
@@ -46,9 +48,9 @@ fn dispatch(local: Arc<Local>, job: Arc<Job>, request: Request) -> Reply {
         Request::SessionContextHistory(args) =>
             job.blocking(move |call| reading::session_context_history(&local.sessions, call, args)),
         Request::FileRead(args) =>
-            job.blocking(move |call| reading::file_read(&local.sessions, call, args)),
+            job.blocking(move |call| reading::file_read(&local.sessions, &local.guard, call, args)),
         Request::DirList(args) =>
-            job.blocking(move |call| reading::dir_list(&local.sessions, call, args)),
+            job.blocking(move |call| reading::dir_list(&local.sessions, &local.guard, call, args)),
 
         Request::SessionKill(args) =>
             job.blocking(move |call| control::session_kill(&local.sessions, call, args)),
@@ -72,6 +74,8 @@ fn dispatch(local: Arc<Local>, job: Arc<Job>, request: Request) -> Reply {
             job.blocking(move |_| Ok(TokenListResult { tokens: local.tokens.list() })),
         Request::TokenRevoke(args) =>
             job.blocking(move |_| local.tokens.revoke(&args.name).map(|()| TokenRevokeResult {})),
+        Request::SignInCodeCreate(_) =>
+            job.blocking(move |_| Ok(SignInCodeCreateResult { code: local.codes.issue(Instant::now())? })),
 
         Request::LiveWorkspaceAdd(args) =>
             job.blocking(move |_| local.live.workspace_add(args)),
@@ -85,6 +89,8 @@ fn dispatch(local: Arc<Local>, job: Arc<Job>, request: Request) -> Reply {
             job.blocking(move |_| local.live.asset_read(args)),
         Request::LiveSnapshot(args) =>
             job.blocking(move |_| local.live.snapshot(args)),
+        Request::LiveRender(args) =>
+            job.blocking(move |_| local.live.render(args)),
         Request::LiveRequest(args) =>
             job.blocking(move |_| local.live.request(args)),
         Request::LivePreviewRead(args) =>

@@ -8,6 +8,7 @@ mod topics;
 use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::Context;
+use ccmsg_guard::Guard;
 use ccmsg_live::Live;
 use ccmsg_protocol::{InstanceId, now_ms};
 use ccmsg_watchers::{
@@ -21,7 +22,7 @@ use crate::{
     config::Config,
     mesh::{KnownMember, Mesh},
     sessions::{Roster, Sessions},
-    state::{Audit, Folder, JsonFile, Tokens, database},
+    state::{Audit, Folder, JsonFile, SignInCodes, Tokens, database},
     streams::Cells,
     workspaces,
 };
@@ -33,9 +34,11 @@ pub(crate) struct Local {
     pub(crate) search: Arc<Search>,
     pub(crate) live: Arc<Live>,
     pub(crate) tokens: Arc<Tokens>,
+    pub(crate) codes: Arc<SignInCodes>,
     pub(crate) cache: Cache,
     pub(crate) cells: Arc<Cells>,
     pub(crate) members: JsonFile<Vec<KnownMember>>,
+    guard: Guard,
     audit: Audit,
     trust_mesh: bool,
     /// Last, so that its lock is released only after the database is closed.
@@ -49,6 +52,7 @@ impl Local {
         mesh: Option<Arc<Mesh>>,
         address: SocketAddr,
     ) -> anyhow::Result<Arc<Self>> {
+        let guard = config.guard()?;
         let host = platform::host_name();
         let id: InstanceId = match config.instance {
             Some(id) => id,
@@ -67,9 +71,12 @@ impl Local {
         let cells = Arc::new(Cells::new(&id, &watcher));
 
         let poked = cells.clone();
-        let live = Live::open(database::connect(&folder.database())?, config.workspaces, move |workspace| {
-            workspaces::poke(&poked, workspace)
-        })?;
+        let live = Live::open(
+            database::connect(&folder.database())?,
+            &guard,
+            config.workspaces,
+            move |workspace| workspaces::poke(&poked, workspace),
+        )?;
         let search = Search::new(&catalogue, &cache, &id);
         let sessions = Sessions {
             instance: id.clone(),
@@ -96,6 +103,8 @@ impl Local {
             search: Arc::new(search),
             live: Arc::new(live),
             tokens: Arc::new(Tokens::load(&folder.owner_token, &database)?),
+            codes: Arc::new(SignInCodes::new(&folder.owner_token)),
+            guard,
             cache,
             cells,
             members: JsonFile::new(folder.join("members.json")),

@@ -1,11 +1,12 @@
 //! Ops that read a session's transcript and files.
 
+use ccmsg_guard::Guard;
 use ccmsg_protocol::{
     DirListArgs, DirListResult, ErrorCode, FileReadArgs, FileReadResult, SessionContextHistoryArgs,
-    SessionContextHistoryResult, TranscriptReadArgs, TranscriptReadResult, WireError, limits,
+    SessionContextHistoryResult, Sid, TranscriptReadArgs, TranscriptReadResult, WireError, limits,
 };
 use ccmsg_watchers::{
-    files,
+    files::{self, Reach, Reader},
     transcript::{AgentName, Anchor},
 };
 
@@ -46,18 +47,34 @@ pub(crate) fn session_context_history(
 
 pub(crate) fn file_read(
     sessions: &Sessions,
+    guard: &Guard,
     call: &Call<'_>,
     args: FileReadArgs,
 ) -> Result<FileReadResult, WireError> {
-    let status = sessions.status(&args.sid, ErrorCode::NotFound)?;
-    files::read(&mut status.current(true, call.cancel)?, args, call.cancel)
+    let mut reach = reach(sessions, call, &args.sid)?;
+    if let Some(agent_id) = &args.agent_id {
+        reach.add_agent(
+            &sessions.catalogue,
+            &sessions.catalogue.require(&args.sid)?,
+            agent_id,
+            call.cancel,
+        )?;
+    }
+    files::read(&reach, guard, args)
 }
 
 pub(crate) fn dir_list(
     sessions: &Sessions,
+    guard: &Guard,
     call: &Call<'_>,
     args: DirListArgs,
 ) -> Result<DirListResult, WireError> {
-    let status = sessions.status(&args.sid, ErrorCode::NotFound)?;
-    files::list(&mut status.current(true, call.cancel)?, args, call.cancel)
+    files::list(&reach(sessions, call, &args.sid)?, guard, args)
+}
+
+fn reach(sessions: &Sessions, call: &Call<'_>, sid: &Sid) -> Result<Reach, WireError> {
+    let reader = if call.caller.agent().is_ok() { Reader::Session } else { Reader::Person };
+    let status = sessions.status(sid, ErrorCode::NotFound)?;
+    let transcript = sessions.catalogue.find(sid)?;
+    Ok(Reach::new(&status.current(true, call.cancel)?, transcript.as_ref(), reader)?)
 }

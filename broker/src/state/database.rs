@@ -15,7 +15,7 @@ use rusqlite_migration::{M, Migrations};
 /// A format version is a position in this list. Add to its end, and never edit an entry:
 /// `tests/faults/stored/` holds a database of each version, and each must keep opening.
 static MIGRATIONS: LazyLock<[String; 1]> =
-    LazyLock::new(|| [[include_str!("migrations/1.sql"), ccmsg_live::SCHEMA].concat()]);
+    LazyLock::new(|| [[include_str!("migrations/1.sql"), include_str!("migrations/1-live.sql")].concat()]);
 
 pub(crate) type Database = Arc<Mutex<Connection>>;
 

@@ -5,9 +5,11 @@ pub(crate) mod database;
 mod folder;
 mod json_file;
 pub(crate) mod last_live;
+mod sign_in;
 mod tokens;
 
 pub(crate) use audit::Audit;
 pub(crate) use folder::Folder;
 pub(crate) use json_file::JsonFile;
+pub(crate) use sign_in::SignInCodes;
 pub(crate) use tokens::{Credential, Tokens, new_secret};

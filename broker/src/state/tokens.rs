@@ -109,6 +109,6 @@ pub(crate) fn new_secret() -> io::Result<String> {
     Ok(hex::encode(bytes))
 }
 
-fn hash(token: &str) -> [u8; 32] {
+pub(super) fn hash(token: &str) -> [u8; 32] {
     Sha256::digest(token).into()
 }

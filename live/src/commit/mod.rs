@@ -2,14 +2,14 @@
 
 pub mod crash;
 mod journal;
+mod landing;
 mod write;
 
 use ccmsg_protocol::{ErrorCode, LiveAuthor, LiveCommitResult, LiveEdit, LiveEditKind};
-use serde::{Deserialize, Serialize};
 
-use self::{journal::PlannedFile, write::excerpt};
+use self::{journal::Settled, write::excerpt};
 pub(crate) use self::{
-    journal::{Phase, Plan},
+    journal::{Phase, Plan, PlannedFile},
     write::{Delta, Write},
 };
 use crate::{
@@ -33,7 +33,7 @@ pub(crate) struct Draft {
 }
 
 /// Identifies a commit, so that sending it again is recognised.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Receipt {
     pub(crate) owner: String,
     pub(crate) key: String,
@@ -61,10 +61,14 @@ impl Context<'_> {
             turn.request.updated_at = self.now;
             turn.request.edit_id.get_or_insert(edit_id);
         }
-        if !self.carry_out(&plan, &draft.writes)? {
-            return refuse(ErrorCode::BaseDrift, "a file changed while the edit was being written");
+        let Settled::GivenUp { rescued } = self.carry_out(&plan, &draft.writes)? else {
+            return Ok(plan.result());
+        };
+        let mut msg = "a file changed while the edit was being written".to_owned();
+        if !rescued.is_empty() {
+            msg += &format!("; it was saved twice, and the other version is kept as {}", rescued.join(", "));
         }
-        Ok(plan.result())
+        refuse(ErrorCode::BaseDrift, msg)
     }
 
     fn entry(&mut self, edit_id: &str, draft: &Draft, write: &Write) -> Result<LiveEdit> {

@@ -1,7 +1,6 @@
 //! What an edit does to one file.
 
 use ccmsg_protocol::LiveChange;
-use serde::{Deserialize, Serialize};
 
 use crate::{
     hunk::{self, Hunk},
@@ -20,7 +19,7 @@ pub(crate) struct Write {
 }
 
 /// Enough to undo a write, given the file that it produced.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Delta {
     pub(crate) hunks: Vec<Hunk>,
     /// For block edits, which can be undone after the rest of the file has changed.
@@ -45,19 +44,25 @@ impl Write {
 }
 
 impl Delta {
-    /// The changes as history shows them, and whether any text was left out.
+    pub(crate) fn changes(&self) -> Vec<LiveChange> {
+        let trimmed = |text: &str| text.trim_matches(['\r', '\n']).to_owned();
+        self.hunks
+            .iter()
+            .map(|hunk| LiveChange { before: trimmed(&hunk.before), after: trimmed(&hunk.after) })
+            .collect()
+    }
+
+    /// The changes as history lists them, and whether any text was left out.
     pub(super) fn summary(&self) -> (Vec<LiveChange>, bool) {
-        let shown = &self.hunks[..self.hunks.len().min(limits::EXCERPT_CHANGES)];
-        let mut truncated = shown.len() < self.hunks.len();
-        let mut cut = |text: &str| {
-            let text = text.trim_matches(['\r', '\n']);
-            let start = excerpt(text, limits::EXCERPT_BYTES / shown.len());
-            truncated |= start.len() < text.len();
-            start.to_owned()
-        };
-        let changes =
-            shown.iter().map(|hunk| LiveChange { before: cut(&hunk.before), after: cut(&hunk.after) });
-        (changes.collect(), truncated)
+        let mut changes = self.changes();
+        let mut truncated = changes.len() > limits::EXCERPT_CHANGES;
+        changes.truncate(limits::EXCERPT_CHANGES);
+        let share = limits::EXCERPT_BYTES / changes.len().max(1);
+        for text in changes.iter_mut().flat_map(|change| [&mut change.before, &mut change.after]) {
+            truncated |= text.len() > share;
+            text.truncate(text.floor_char_boundary(share));
+        }
+        (changes, truncated)
     }
 }
 

@@ -1,57 +1,192 @@
-//! Replaces files in two steps. The temporary names are chosen ahead, so the journal can list them.
+//! The steps by which a file is replaced. Temporary names are chosen ahead, so the journal can list them.
 
 use std::{
+    fs::File,
     io::{self, ErrorKind, Write},
-    os::unix::fs::fchown,
+    os::unix::fs::MetadataExt,
     path::Path,
 };
 
-use cap_std::fs::{MetadataExt, OpenOptions};
+use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+use ccmsg_protocol::ErrorCode;
+use rustix::{
+    fs::{Access, AtFlags, RenameFlags},
+    io::Errno,
+};
 
-use super::Folder;
+use super::{Folder, Place, attributes};
+use crate::{
+    commit::crash,
+    error::{Error, Result, refuse},
+};
 
 impl Folder {
     /// A name as near to `path` as folders exist, and so on the same file system.
     pub(crate) fn temporary_path(&self, path: &str, tag: &str) -> String {
-        format!("{}/.ccmsg-{tag}.tmp", self.existing_ancestor(parent(path)).display())
+        let folder = self.existing_ancestor(Path::new(path).parent().unwrap_or(Path::new("")));
+        format!("{}/.ccmsg-{tag}.tmp", folder.display())
     }
 
-    /// Writes what `path` will hold to `temporary`, durably and with the mode and owner of `path`.
-    pub(crate) fn stage(&self, temporary: &str, path: &str, text: &str) -> io::Result<()> {
+    /// Refuses a file that its owner has locked, or that a new file cannot stand in for.
+    pub(crate) fn check_replaceable(&self, path: &str) -> Result<()> {
+        let Some(file) = self.open_file(path)? else { return Ok(()) };
+        let metadata = file.metadata()?;
+        let Place { folder, rest } = self.place(path)?;
+        let may_write = rustix::fs::accessat(&folder, &rest, Access::WRITE_OK, AtFlags::empty()).is_ok();
+        if !may_write || metadata.permissions().readonly() {
+            return refuse(ErrorCode::InvalidState, format!("{path} is read-only, so nothing was written"));
+        }
+        if metadata.nlink() > 1 {
+            let msg = format!(
+                "{path} has another name (a hard link) that would keep the old text, so nothing was written"
+            );
+            return refuse(ErrorCode::InvalidState, msg);
+        }
+        Ok(())
+    }
+
+    /// Writes what `path` will hold to `temporary`, durably and with the attributes of `path`.
+    pub(crate) fn stage(&self, temporary: &str, path: &str, text: &str) -> Result<()> {
         self.remove(temporary)?;
-        let mut file = self.dir.open_with(temporary, OpenOptions::new().write(true).create_new(true))?;
-        if let Some(original) = self.metadata(path) {
-            // Only root may give a file away, and an edit by anyone else should still succeed.
-            let _ = fchown(&file, Some(original.uid()), Some(original.gid()));
-            file.set_permissions(original.permissions())?;
-        }
-        file.write_all(text.as_bytes())?;
-        file.sync_all()
-    }
-
-    /// Moves a staged file into place or, given none, removes the file.
-    pub(crate) fn land(&self, temporary: Option<&str>, path: &str) -> io::Result<()> {
-        let folder = parent(path);
-        let existing = self.existing_ancestor(folder);
-        match temporary {
-            Some(temporary) => {
-                self.dir.create_dir_all(folder)?;
-                self.dir.rename(temporary, &self.dir, path)?;
+        let original = self.open_file(path)?;
+        let Place { folder, rest } = self.place(temporary)?;
+        let write = || {
+            // Nobody else may open it before it has the original's permissions.
+            let mode = if original.is_some() { 0o600 } else { 0o666 };
+            let mut options = OpenOptions::new();
+            let mut file =
+                folder.open_with(&rest, options.write(true).create_new(true).mode(mode))?.into_std();
+            if let Some(original) = &original {
+                attributes::copy(original, &file)?;
             }
-            None => self.remove(path)?,
-        }
-        let created = folder.ancestors().take_while(|new| *new != existing && !new.as_os_str().is_empty());
-        created.chain([existing]).try_for_each(|changed| self.dir.open(changed)?.sync_all())
+            file.write_all(text.as_bytes())?;
+            sync(&file)
+        };
+        write().map_err(|error| unwritable(path, error))
     }
 
-    pub(crate) fn remove(&self, path: &str) -> io::Result<()> {
-        match self.dir.remove_file(path) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(()),
-            other => other,
+    /// Makes two files change places, so that neither is destroyed. False if one of them is missing.
+    pub(crate) fn exchange(&self, temporary: &str, path: &str) -> Result<bool> {
+        let (from, to) = (self.place(temporary)?, self.place(path)?);
+        match rename_with(&from, &to, RenameFlags::EXCHANGE) {
+            Ok(()) => {}
+            Err(Errno::NOENT) => return Ok(false),
+            Err(errno) if is_unsupported(errno) => return self.exchange_in_steps(temporary, path),
+            Err(errno) => return Err(unwritable(path, errno.into())),
         }
+        sync_folder(&to.folder).map_err(|error| unwritable(path, error))?;
+        Ok(true)
+    }
+
+    /// For file systems such as NFS and SMB. `path` is missing for a moment.
+    fn exchange_in_steps(&self, temporary: &str, path: &str) -> Result<bool> {
+        let aside = aside_of(temporary);
+        if !self.rename(path, &aside)? {
+            return Ok(false);
+        }
+        crash::at(crash::SET_ASIDE);
+        let is_in_place = self.rename(temporary, path)?;
+        self.finish_exchange(temporary, path)?;
+        Ok(is_in_place)
+    }
+
+    /// Completes an exchange in steps that got halfway, and undoes one that did not.
+    pub(crate) fn finish_exchange(&self, temporary: &str, path: &str) -> Result<()> {
+        let aside = aside_of(temporary);
+        if self.exists(&aside)? && !self.rename(&aside, temporary)? && !self.rename(&aside, path)? {
+            // Someone saved a new file in the moment that there was none.
+            self.remove(&aside)?;
+        }
+        Ok(())
+    }
+
+    /// Moves a file, and makes the folders that it needs. False if it is missing or `to` is taken.
+    pub(crate) fn rename(&self, from: &str, to: &str) -> Result<bool> {
+        let source = self.place(from)?;
+        let target = self.place(to)?;
+        let rename = || {
+            let target = make_folders(target)?;
+            let renamed = match rename_with(&source, &target, RenameFlags::NOREPLACE) {
+                Err(errno) if is_unsupported(errno) => rename_unless_taken(&source, &target),
+                renamed => renamed,
+            };
+            match renamed {
+                Ok(()) => sync_folder(&target.folder).map(|()| true),
+                Err(Errno::NOENT | Errno::EXIST) => Ok(false),
+                Err(errno) => Err(errno.into()),
+            }
+        };
+        rename().map_err(|error| unwritable(to, error))
+    }
+
+    pub(crate) fn exists(&self, path: &str) -> Result<bool> {
+        match self.dir.symlink_metadata(path) {
+            Ok(_) => Ok(true),
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(false),
+            Err(error) => Err(super::explain(path, error)),
+        }
+    }
+
+    pub(crate) fn remove(&self, path: &str) -> Result<()> {
+        if !self.exists(path)? {
+            return Ok(());
+        }
+        let Place { folder, rest } = self.place(path)?;
+        folder.remove_file(rest).map_err(|error| unwritable(path, error))
     }
 }
 
-fn parent(path: &str) -> &Path {
-    Path::new(path.rsplit_once('/').map_or(".", |(folder, _)| folder))
+fn aside_of(temporary: &str) -> String {
+    format!("{temporary}.aside")
+}
+
+fn make_folders(Place { mut folder, rest }: Place) -> io::Result<Place> {
+    for name in rest.parent().into_iter().flatten() {
+        folder.create_dir(name)?;
+        sync_folder(&folder)?;
+        folder = folder.open_dir(name)?;
+    }
+    Ok(Place { folder, rest: rest.file_name().unwrap_or_default().into() })
+}
+
+fn rename_with(from: &Place, to: &Place, flags: RenameFlags) -> Result<(), Errno> {
+    if crash::plays_network_disk() {
+        return Err(Errno::INVAL);
+    }
+    rustix::fs::renameat_with(&from.folder, &from.rest, &to.folder, &to.rest, flags)
+}
+
+fn rename_unless_taken(from: &Place, to: &Place) -> Result<(), Errno> {
+    match rustix::fs::statat(&to.folder, &to.rest, AtFlags::SYMLINK_NOFOLLOW) {
+        Ok(_) => Err(Errno::EXIST),
+        Err(Errno::NOENT) => rustix::fs::renameat(&from.folder, &from.rest, &to.folder, &to.rest),
+        Err(errno) => Err(errno),
+    }
+}
+
+/// On macOS `sync_all` is `F_FULLFSYNC`, which SMB refuses. `fsync` is the most that it offers.
+fn sync(file: &File) -> io::Result<()> {
+    let synced = if crash::plays_network_disk() { Err(Errno::NOTSUP.into()) } else { file.sync_all() };
+    match synced {
+        Err(error) if Errno::from_io_error(&error).is_some_and(is_unsupported) => {
+            Ok(rustix::fs::fsync(file)?)
+        }
+        synced => synced,
+    }
+}
+
+/// Some file systems cannot sync a folder at all.
+fn sync_folder(folder: &Dir) -> io::Result<()> {
+    match sync(&folder.open(".")?.into_std()) {
+        Err(error) if Errno::from_io_error(&error).is_some_and(is_unsupported) => Ok(()),
+        synced => synced,
+    }
+}
+
+fn is_unsupported(errno: Errno) -> bool {
+    [Errno::INVAL, Errno::NOSYS, Errno::NOTSUP, Errno::OPNOTSUPP, Errno::NOTTY].contains(&errno)
+}
+
+fn unwritable(path: &str, error: io::Error) -> Error {
+    io::Error::new(error.kind(), format!("{path} cannot be written: {error}")).into()
 }

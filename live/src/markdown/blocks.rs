@@ -5,7 +5,9 @@ use std::ops::Range;
 use ccmsg_protocol::LiveBlockType as Kind;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-const DIALECT: Options = Options::ENABLE_TABLES
+use super::constructs;
+
+pub(super) const DIALECT: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_FOOTNOTES)
     .union(Options::ENABLE_STRIKETHROUGH)
     .union(Options::ENABLE_TASKLISTS);
@@ -29,17 +31,29 @@ pub struct Block {
 }
 
 impl<'a> Document<'a> {
-    /// Reads CommonMark with GitHub's extensions. Any text is a document.
+    /// Reads CommonMark with GitHub's extensions, and keeps whole what documentation sites add to it.
+    /// Any text is a document.
     pub fn parse(text: &'a str) -> Self {
         let start = text.len() - text.strip_prefix('\u{feff}').unwrap_or(text).len();
         let body = start + front_matter_len(&text[start..]).unwrap_or(0);
-        let mut document = Self { text, front_matter: start..body, blocks: Vec::new() };
+        Self::parse_after(text, start..body)
+    }
+
+    /// Reads text from the middle of a document, where there is no front matter.
+    pub(super) fn parse_part(text: &'a str) -> Self {
+        Self::parse_after(text, 0..0)
+    }
+
+    fn parse_after(text: &'a str, front_matter: Range<usize>) -> Self {
+        let body = front_matter.end;
+        let mut document = Self { text, front_matter, blocks: Vec::new() };
         for Block { range, kind } in root_children(&text[body..]) {
             let range = body + range.start..body + range.end;
             document.push_definitions(range.start);
             document.push(range, kind);
         }
         document.push_definitions(text.len());
+        document.blocks = constructs::keep_whole(text, document.blocks);
         document
     }
 

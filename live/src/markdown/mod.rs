@@ -8,12 +8,18 @@
 //! assert_eq!(spliced.text, "Plain\n\nBody\n");
 //! ```
 
+mod anchors;
 mod blocks;
+mod constructs;
+mod join;
 mod refs;
+mod render;
 mod splice;
+mod tree;
 mod undo;
 
 pub use blocks::{Block, Document};
 pub(crate) use refs::has_twin;
+pub(crate) use render::Renderer;
 pub use splice::{Edit, Refusal, Spliced};
-pub(crate) use undo::Trace;
+pub(crate) use undo::{Landmark, Trace};

@@ -40,8 +40,8 @@ pub enum Refusal {
     ReplacedTwice,
     /// Blank lines do not keep the result apart from what surrounds it.
     #[error(
-        "it would merge with a neighbouring block or the front matter; look for an unclosed fence or HTML \
-         comment, a list next to a list with the same marker, or indented text below a list"
+        "it would merge with a neighbouring block or the front matter; look for an unclosed fence, formula \
+         or HTML tag, a list next to a list with the same marker, or indented text below a list"
     )]
     Merges,
 }

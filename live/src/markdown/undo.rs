@@ -1,7 +1,6 @@
 //! Finds what an edit wrote after other edits have moved it, so that it can still be undone.
 
 use memchr::memmem;
-use serde::{Deserialize, Serialize};
 
 use super::{Document, Edit, Spliced, refs::DIGEST_CHARS};
 use crate::hunk::{self, Hunk};
@@ -10,18 +9,18 @@ use crate::hunk::{self, Hunk};
 const STEP: usize = DIGEST_CHARS + 1;
 
 /// How to recognise the blocks that one hunk wrote.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Trace {
     /// None, for a deletion.
-    blocks: usize,
+    pub(crate) blocks: usize,
     /// Those blocks with neither, one or both neighbours, wherever that was unique at the time.
-    landmarks: Vec<Landmark>,
+    pub(crate) landmarks: Vec<Landmark>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Landmark {
-    outline: String,
-    blocks_above: usize,
+#[derive(Clone, Debug)]
+pub(crate) struct Landmark {
+    pub(crate) outline: String,
+    pub(crate) blocks_above: usize,
 }
 
 impl Document<'_> {

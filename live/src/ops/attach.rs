@@ -16,7 +16,7 @@ impl Live {
             if resumed.is_none() && context.seat.is_present() {
                 let seconds = limits::LEASE.as_secs();
                 let msg = format!(
-                    "another agent is attached to `workspace`; it is free {seconds} s after that one leaves"
+                    "another agent is attached to this workspace; it is free {seconds} s after that one leaves"
                 );
                 return refuse(ErrorCode::InvalidState, msg);
             }
@@ -31,7 +31,8 @@ impl Live {
                 let is_newcomer = !last.is_some_and(|last| agent.owns(&last));
                 let mut inherited = context.state.open_turn().filter(|_| is_newcomer).cloned();
                 if let Some(turn) = &mut inherited {
-                    (turn.request.state, turn.request.updated_at) = (LiveRequestState::Pending, context.now);
+                    turn.request.state = LiveRequestState::Pending;
+                    turn.request.updated_at = context.now;
                     turn.request.message = None;
                 }
                 context.store.save_session(&session, inherited.as_slice())?;

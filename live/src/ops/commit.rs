@@ -20,7 +20,7 @@ impl Live {
     pub fn commit(&self, actor: &Actor, args: LiveCommitArgs) -> Result<LiveCommitResult, WireError> {
         check_count("ops", args.ops.len(), limits::BLOCK_OPS)?;
         let bytes = args.ops.iter().filter_map(|op| op.markdown.as_ref()).map(String::len).sum();
-        check_size("the `markdown` in `ops`", bytes, limits::DOCUMENT_BYTES)?;
+        check_size("the new text", bytes, limits::DOCUMENT_BYTES)?;
         self.run(&args.workspace, |context| {
             let receipt = Receipt {
                 owner: actor.key_owner(),
@@ -108,9 +108,13 @@ fn edit(
             Type::BlockAppend => Edit::Append(markdown()?),
         })
     });
-    let spliced = document
-        .splice(&edits.collect::<Result<Vec<_>>>()?)
-        .or_else(|refusal| refuse(ErrorCode::InvalidArgs, format!("`ops` cannot be applied: {refusal}")))?;
+    let edits = edits.collect::<Result<Vec<_>>>()?;
+    let spliced = match edits[..] {
+        [only] if args.join_lists == Some(true) => document.splice_joining_lists(only),
+        _ => document.splice(&edits),
+    };
+    let spliced = spliced
+        .or_else(|refusal| refuse(ErrorCode::InvalidArgs, format!("this edit cannot be made: {refusal}")))?;
 
     let session =
         context.seat.session().filter(|session| matches!(actor, Actor::Agent(agent) if agent.owns(session)));
@@ -137,11 +141,11 @@ fn locate(blocks: &HashMap<String, usize>, block_ref: &str, file: &TextFile, bas
         // Twins are told apart by position alone, which means nothing at another revision.
         Some(&index) if is_current || !has_twin(block_ref) => Ok(index),
         _ if is_current => {
-            refuse(ErrorCode::BlockNotFound, format!("`ref` {block_ref} names no block of {}", file.path))
+            refuse(ErrorCode::BlockNotFound, format!("there is no block {block_ref} in {}", file.path))
         }
         _ => {
             let msg =
-                format!("`ref` {block_ref} is changed, gone or ambiguous at revision {}", file.revision);
+                format!("the block {block_ref} is changed, gone or ambiguous at revision {}", file.revision);
             refuse(ErrorCode::StaleRevision, msg)
         }
     }

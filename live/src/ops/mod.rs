@@ -4,7 +4,9 @@
 
 mod attach;
 mod commit;
+mod history;
 mod read;
+mod render;
 mod reply;
 mod request;
 mod resolve;
@@ -23,6 +25,6 @@ use crate::{
 fn block_index(document: &Document, request: &LiveRequest) -> Result<usize> {
     match document.refs().iter().position(|known| Some(known) == request.block_ref.as_ref()) {
         Some(index) => Ok(index),
-        None => refuse(ErrorCode::BlockNotFound, format!("`block_ref` names no block of {}", request.path)),
+        None => refuse(ErrorCode::BlockNotFound, format!("that block is not in {}", request.path)),
     }
 }

@@ -26,13 +26,20 @@ impl Live {
         let front_matter = document.as_ref().and_then(Document::front_matter).map(str::to_owned);
         let blocks = document.as_ref().map(blocks_of);
         let content = blocks.is_none().then_some(file.text);
-        let (path, revision, sha256) = (file.path, file.revision, file.sha256);
-        Ok(LiveSnapshotResult { path, revision, sha256, format, front_matter, blocks, content })
+        Ok(LiveSnapshotResult {
+            path: file.path,
+            revision: file.revision,
+            sha256: file.sha256,
+            format,
+            front_matter,
+            blocks,
+            content,
+        })
     }
 
     /// Lists the Markdown and HTML files.
     pub fn files(&self, args: LiveFilesArgs) -> Result<LiveFilesResult, WireError> {
-        Ok(self.workspace(&args.workspace)?.folder(&self.shared)?.list())
+        Ok(self.workspace(&args.workspace)?.folder(&self.shared)?.list()?)
     }
 
     /// Reads any file as bytes.
@@ -66,24 +73,15 @@ impl Live {
             Ok(LivePreviewReadResult { preview: turn.preview, files })
         })
     }
-
-    /// Lists the edits to a file, which need not exist any more.
-    pub fn history(&self, args: LiveHistoryArgs) -> Result<LiveHistoryResult, WireError> {
-        self.run(&args.workspace, |context| {
-            let path = context.folder.resolve(&args.path)?;
-            let limit = args.limit.unwrap_or(limits::HISTORY_PAGE);
-            let mut edits = context.store.history(&path, args.before.as_deref(), limit.saturating_add(1))?;
-            let more = edits.len() as u64 > limit;
-            edits.truncate(limit as usize);
-            Ok(LiveHistoryResult { edits, more })
-        })
-    }
 }
 
 fn blocks_of(document: &Document) -> LiveBlocks {
-    let blocks =
-        document.refs().into_iter().zip(document.blocks()).enumerate().map(|(index, (ref_, block))| {
-            LiveBlock { ref_, type_: block.kind, markdown: document.source(index).into() }
-        });
+    let named = document.refs().into_iter().zip(document.anchors()).enumerate();
+    let blocks = named.map(|(index, (ref_, anchors))| LiveBlock {
+        ref_,
+        type_: document.blocks()[index].kind,
+        markdown: document.source(index).into(),
+        anchors,
+    });
     LiveBlocks(blocks.collect())
 }

@@ -19,6 +19,7 @@ impl Live {
             let why = |default: &str| args.message.unwrap_or_else(|| default.into());
             match args.status {
                 Status::Working => turn.request.state = State::Working,
+                Status::Note => {}
                 Status::Done => turn = turn.completed(),
                 Status::Error => turn = turn.failed(State::Error, why("The agent could not do this.")),
                 Status::Stale => turn = turn.failed(State::Stale, why("The agent found the file changed.")),

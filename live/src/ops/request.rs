@@ -16,7 +16,7 @@ impl Live {
     pub fn request(&self, args: LiveRequestArgs) -> Result<LiveRequestResult, WireError> {
         if args.instruction.trim().is_empty() || args.instruction.chars().count() > limits::INSTRUCTION_CHARS
         {
-            let msg = format!("`instruction` must have 1 to {} characters", limits::INSTRUCTION_CHARS);
+            let msg = format!("an instruction must have 1 to {} characters", limits::INSTRUCTION_CHARS);
             return Err(ErrorCode::InvalidArgs.because(msg));
         }
         self.run(&args.workspace, |context| {
@@ -31,9 +31,9 @@ impl Live {
             if let Some(open) = context.state.open_turn()
                 && steered.as_ref().is_none_or(|steered| !steered.is_open())
             {
-                let LiveRequest { live_request_id, preview_id, .. } = &open.request;
+                let LiveRequest { live_request_id, path, preview_id, .. } = &open.request;
                 let msg = format!(
-                    "request {live_request_id} is still open; wait, or steer or discard {preview_id}"
+                    "request {live_request_id} about {path} is still open; wait for it, or steer or discard {preview_id}"
                 );
                 return refuse(ErrorCode::OutstandingRequest, msg);
             }
@@ -85,10 +85,11 @@ fn aim_at_block(context: &mut Context, request: &mut LiveRequest, args: &LiveReq
     if file.revision != base {
         return file.stale(base);
     }
-    (request.path, request.block_ref, request.base_revision) =
-        (file.path.clone(), Some(block_ref.clone()), Some(base));
+    request.path = file.path.clone();
+    request.block_ref = Some(block_ref.clone());
+    request.base_revision = Some(base);
     let block = document.source(super::block_index(&document, request)?);
-    check_size("the block at `block_ref`", block.len(), limits::VARIANT_BYTES)?;
+    check_size("this block", block.len(), limits::VARIANT_BYTES)?;
     request.block_markdown = Some(block.into());
     context.state.watch(&file.path, file.revision);
     Ok(())
@@ -98,10 +99,15 @@ fn aim_at_element(context: &mut Context, request: &mut LiveRequest, args: &LiveR
     let element = required(args.element.clone(), "element", args.kind)?;
     let file = context.read(required(args.path.as_ref(), "path", args.kind)?)?;
     if format_of(&file.path) != LiveFormat::Html {
-        return refuse(ErrorCode::InvalidArgs, format!("`path` must end in .html or .htm: {}", file.path));
+        return refuse(ErrorCode::InvalidArgs, format!("{} is not an HTML file", file.path));
+    }
+    if let Some(base) = args.base_revision.filter(|base| *base != file.revision) {
+        return file.stale(base);
     }
     context.state.watch(&file.path, file.revision);
-    (request.path, request.element, request.base_revision) = (file.path, Some(element), Some(file.revision));
+    request.path = file.path;
+    request.element = Some(element);
+    request.base_revision = Some(file.revision);
     Ok(())
 }
 
@@ -121,7 +127,8 @@ fn follow_up(
         return file.stale(base);
     }
 
-    let (mut older_instructions, mut variants) = (Vec::new(), steered.preview.variants.clone());
+    let mut older_instructions = Vec::new();
+    let mut variants = steered.preview.variants.clone();
     if let Some(before) = last.earlier {
         older_instructions = before.older_instructions;
         older_instructions.push(before.instruction);
@@ -136,11 +143,19 @@ fn follow_up(
     if variant_id.as_ref().is_some_and(|id| variants.iter().all(|variant| variant.variant_id != *id)) {
         return refuse(ErrorCode::InvalidArgs, "`variant_id` names no variant of this preview");
     }
-    let (preview_id, instruction) = (last.preview_id, last.instruction);
-    request.earlier = Some(LiveEarlier { preview_id, instruction, older_instructions, variants, variant_id });
+    request.earlier = Some(LiveEarlier {
+        preview_id: last.preview_id,
+        instruction: last.instruction,
+        older_instructions,
+        variants,
+        variant_id,
+    });
     request.selection = request.selection.take().or(last.selection);
-    (request.path, request.base_revision) = (last.path, Some(file.revision));
-    (request.block_ref, request.block_markdown, request.element) =
-        (last.block_ref, last.block_markdown, last.element);
+    request.path = last.path;
+    // The element is as it was picked, so the revision is too.
+    request.base_revision = last.base_revision;
+    request.block_ref = last.block_ref;
+    request.block_markdown = last.block_markdown;
+    request.element = last.element;
     Ok(())
 }

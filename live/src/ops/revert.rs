@@ -18,12 +18,12 @@ impl Live {
         self.run(&args.workspace, |context| {
             let files = context.store.edit(&args.edit_id)?;
             let Some((first, _)) = files.first() else {
-                return refuse(ErrorCode::NotFound, "`edit_id` names no edit in this workspace");
+                return refuse(ErrorCode::NotFound, format!("this workspace has no edit {}", args.edit_id));
             };
             if let Some(revert) = &first.reverted_by {
                 return refuse(
                     ErrorCode::InvalidState,
-                    format!("`edit_id` was already reverted by {revert}"),
+                    format!("this edit was already reverted, by {revert}"),
                 );
             }
             let mut writes = Vec::new();
@@ -56,10 +56,11 @@ impl Live {
 
 /// Whether an edit took a change out, as a revert does unless what it reverted was one too.
 fn is_undoing(context: &Context, edit: &LiveEdit) -> Result<bool> {
-    let (mut is_undoing, mut reverts) = (false, edit.reverts.clone());
+    let mut is_undoing = false;
+    let mut reverts = edit.reverts.clone();
     while let Some(earlier) = reverts {
         is_undoing = !is_undoing;
-        reverts = context.store.edit(&earlier)?.pop().and_then(|(edit, _)| edit.reverts);
+        reverts = context.store.entries(&earlier)?.pop().and_then(|edit| edit.reverts);
     }
     Ok(is_undoing)
 }

@@ -2,16 +2,14 @@
 //!
 //! Whatever would make a variant fail later is refused now, while the agent can still mend it.
 
-use std::path::Path;
-
 use ccmsg_protocol::*;
 
 use crate::{
     Agent, Live, dom,
     error::{Result, check_count, check_size, refuse},
-    folder::Folder,
     limits,
     markdown::Edit,
+    patch,
     store::PatchFile,
     workspace::{Context, Turn},
 };
@@ -78,12 +76,11 @@ impl Live {
                 check_dom_ops(&field, &proposal.dom_preview_ops, &element.tag)?;
                 let mut patch = None;
                 if let Some(candidate) = proposal.candidate_source_patch {
-                    let summary = summarise(&context.folder, &field, &candidate, proposal.base_files)?;
-                    for (LivePatchFile { content, .. }, path) in
-                        candidate.files.into_iter().zip(summary.paths.clone())
-                    {
-                        let (preview_id, variant_id) = (args.preview_id.clone(), variant_id.clone());
-                        files.push(PatchFile { preview_id, variant_id, path, content });
+                    let (summary, contents) =
+                        patch::candidate(&context.folder, &field, candidate, proposal.base_files)?;
+                    for (path, content) in summary.paths.iter().cloned().zip(contents) {
+                        let preview_id = args.preview_id.clone();
+                        files.push(PatchFile { preview_id, variant_id: variant_id.clone(), path, content });
                     }
                     patch = Some(summary);
                 }
@@ -164,42 +161,6 @@ fn check_dom_ops(field: &str, ops: &[LiveDomOp], tag: &str) -> Result<()> {
             refuse(ErrorCode::InvalidArgs, format!("`{field}/dom_preview_ops/{index}`: {why}"))
         })
     })
-}
-
-/// Checks a patch, and spells its paths and hashes the one way that accepting compares them.
-fn summarise(
-    folder: &Folder,
-    field: &str,
-    patch: &LivePatch,
-    mut base_files: Vec<LiveBaseFile>,
-) -> Result<LivePatchSummary> {
-    for base in &mut base_files {
-        base.path = folder.resolve(&base.path)?;
-        base.sha256 = base.sha256.trim_start_matches("sha256:").to_ascii_lowercase();
-    }
-    let files = format!("{field}/candidate_source_patch/files");
-    check_count(&files, patch.files.len(), limits::PATCH_FILES)?;
-    let mut paths: Vec<String> = Vec::new();
-    for (index, file) in patch.files.iter().enumerate() {
-        check_size(&format!("`{files}/{index}/content`"), file.content.len(), limits::DOCUMENT_BYTES)?;
-        let path = folder.resolve(&file.path)?;
-        if paths
-            .iter()
-            .any(|other| Path::new(other).starts_with(&path) || Path::new(&path).starts_with(other))
-        {
-            return refuse(
-                ErrorCode::InvalidArgs,
-                format!("`{files}` writes {path} twice, or also as a folder"),
-            );
-        }
-        if base_files.iter().all(|base| base.path != path) {
-            return refuse(ErrorCode::InvalidArgs, format!("`{field}/base_files` has no hash for {path}"));
-        }
-        // What is not text could be neither shown as a diff nor reverted.
-        folder.read_text(&path)?;
-        paths.push(path);
-    }
-    Ok(LivePatchSummary { summary: patch.summary.clone(), paths, base_files })
 }
 
 fn publish(context: &mut Context, ready: Turn, files: &[PatchFile]) -> Result<()> {

@@ -1,6 +1,9 @@
 //! `live_workspace_add`, `live_workspace_remove` and `live_workspace_list`.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use ccmsg_protocol::*;
 
@@ -10,17 +13,24 @@ impl Live {
     /// Serves a folder from now on, also after a restart. Adding it again changes nothing.
     pub fn workspace_add(&self, args: LiveWorkspaceAddArgs) -> Result<LiveWorkspaceAddResult, WireError> {
         let LiveWorkspaceAddArgs { name, dir } = args;
-        if !Path::new(&dir).is_absolute() {
-            return Err(ErrorCode::InvalidArgs.because("`dir` must be an absolute path"));
+        let dir = match (Path::new(&dir).strip_prefix("~"), self.shared.guard.home_folder()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => PathBuf::from(dir),
+        };
+        if !dir.is_absolute() {
+            let msg = format!("{} must be an absolute path, or start with ~/", dir.display());
+            return Err(ErrorCode::InvalidArgs.because(msg));
         }
-        let dir = real_dir(Path::new(&dir))?;
+        let dir = real_dir(&dir, &self.shared.guard)?;
         let mut removed = self.registering.lock();
         let workspace = match self.workspace(&name) {
             Ok(known) if known.dir == dir => known,
             Ok(known) => {
-                return Err(ErrorCode::InvalidArgs.because(format!("`name` is taken by {}", known.dir)));
+                return Err(
+                    ErrorCode::InvalidArgs.because(format!("the name {} is taken by {}", *name, known.dir))
+                );
             }
-            Err(_) => match removed.iter().position(|it| it.name == name && it.dir == dir) {
+            Err(_) => match removed.iter().position(|old| old.name == name && old.dir == dir) {
                 Some(index) => removed.swap_remove(index),
                 None => Arc::new(Workspace::open(&self.shared, name.clone(), dir, false)?),
             },
@@ -40,7 +50,7 @@ impl Live {
         let mut removed = self.registering.lock();
         let workspace = self.workspace(&args.name)?;
         if workspace.configured {
-            let msg = "`name` comes from --workspace or the config file; remove it there and restart";
+            let msg = "this workspace comes from --workspace or the config file; remove it there and restart";
             return Err(ErrorCode::InvalidState.because(msg));
         }
         workspace.store.set_remembered(false)?;

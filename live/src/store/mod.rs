@@ -1,6 +1,9 @@
-//! The engine's tables. A method that writes is one transaction, durable when it returns.
+//! The engine's tables, which the broker's migrations create.
+//!
+//! A method that writes is one transaction, durable when it returns.
 
 mod edits;
+mod rows;
 mod turns;
 mod workspaces;
 
@@ -8,13 +11,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, Params, TransactionBehavior};
-use serde::de::DeserializeOwned;
 
+use self::rows::Stored;
 pub(crate) use self::{turns::PatchFile, workspaces::Database};
 use crate::error::Result;
-
-/// Creates the engine's tables. The owner of the database runs it once, as a migration.
-pub const SCHEMA: &str = include_str!("schema.sql");
 
 /// One workspace's rows. No query reaches another's, so their ids read as not found.
 pub(crate) struct Store {
@@ -58,11 +58,11 @@ impl Store {
     }
 
     /// Runs a query whose one column is JSON.
-    fn records<T: DeserializeOwned>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
+    fn records<T: Stored>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
         let connection = self.connection.lock();
         let mut statement = connection.prepare_cached(sql)?;
         let rows = statement.query_map(params, |row| row.get::<_, String>(0))?;
-        rows.map(|json| Ok(serde_json::from_str(&json?)?)).collect()
+        rows.map(|json| Ok(T::from_json(&json?)?)).collect()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use rusqlite::Connection;
 
-use super::{Store, execute};
+use super::{Store, execute, rows::Stored};
 use crate::{error::Result, limits, workspace::Turn};
 
 /// One file of one variant's patch.
@@ -65,7 +65,8 @@ impl Store {
         for turn in turns {
             let request = &turn.request;
             let steers = request.earlier.as_ref().map(|earlier| &earlier.preview_id);
-            let (id, json) = (&request.live_request_id, serde_json::to_string(turn)?);
+            let id = &request.live_request_id;
+            let json = turn.to_json()?;
             let row =
                 (self.workspace, request.seq, id, &request.preview_id, turn.is_undecided(), steers, json);
             execute(db, "REPLACE INTO live_turns VALUES (?, ?, ?, ?, ?, ?, ?)", row)?;

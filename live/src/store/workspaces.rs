@@ -6,7 +6,7 @@ use ccmsg_protocol::LiveSession;
 use parking_lot::Mutex;
 use rusqlite::Connection;
 
-use super::{Store, execute};
+use super::{Store, execute, rows::Stored};
 use crate::{error::Result, workspace::Turn};
 
 pub(crate) struct Database(Arc<Mutex<Connection>>);
@@ -49,7 +49,7 @@ impl Store {
 
     /// Saves a session together with the turns that it takes over.
     pub(crate) fn save_session(&self, session: &LiveSession, turns: &[Turn]) -> Result<()> {
-        let json = serde_json::to_string(session)?;
+        let json = session.to_json()?;
         self.write(|db| {
             execute(db, "UPDATE live_workspaces SET session = ? WHERE id = ?", (json, self.workspace))?;
             self.put_turns(db, turns)

@@ -1,13 +1,16 @@
 //! Revisions, and noticing edits that were made outside.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    io::ErrorKind,
+    time::{Duration, SystemTime},
+};
 
 use cap_std::fs::{Metadata, MetadataExt};
 use ccmsg_protocol::{ErrorCode, LiveDocument, LiveFormat};
 
 use super::{Context, State};
 use crate::{
-    error::{Result, refuse, unless_refused},
+    error::{Error, Result, refuse, unless_refused},
     folder::{format_of, not_found},
     ids::sha256,
     limits,
@@ -47,20 +50,16 @@ impl Stamp {
 impl TextFile {
     pub(crate) fn parse(&self) -> Result<Document<'_>> {
         if format_of(&self.path) != LiveFormat::Markdown {
-            return refuse(
-                ErrorCode::InvalidArgs,
-                format!("`path` must end in .md or .markdown: {}", self.path),
-            );
+            return refuse(ErrorCode::InvalidArgs, format!("{} is not a Markdown file", self.path));
         }
         // Blocks are whole lines, so such a file would be one block, front matter and all.
         if has_lone_cr_line_ends(&self.text) {
-            let msg =
-                format!("`path` ends its lines with CR alone; convert them to LF or CRLF: {}", self.path);
+            let msg = format!("{} ends its lines with CR alone; convert them to LF or CRLF", self.path);
             return refuse(ErrorCode::InvalidArgs, msg);
         }
         let document = Document::parse(&self.text);
         if document.blocks().len() > limits::DOCUMENT_BLOCKS {
-            let msg = format!("`path` has more than {} blocks: {}", limits::DOCUMENT_BLOCKS, self.path);
+            let msg = format!("{} has more than {} blocks", self.path, limits::DOCUMENT_BLOCKS);
             return refuse(ErrorCode::InvalidArgs, msg);
         }
         Ok(document)
@@ -71,7 +70,7 @@ impl TextFile {
         let Self { path, revision, .. } = self;
         refuse(
             ErrorCode::StaleRevision,
-            format!("{path} is at revision {revision}, but `base_revision` is {base}"),
+            format!("{path} has changed since it was read: it is at revision {revision}, not {base}"),
         )
     }
 }
@@ -110,7 +109,7 @@ impl Context<'_> {
         Ok(revision)
     }
 
-    pub(crate) fn notice_outside_edits(&mut self) {
+    pub(crate) fn notice_outside_edits(&mut self) -> Result<()> {
         for index in 0..self.state.watched.len() {
             let path = self.state.watched[index].path.clone();
             let stamp = self.folder.metadata(&path).and_then(Stamp::of);
@@ -119,9 +118,14 @@ impl Context<'_> {
             }
             match self.look_at(&path) {
                 Ok(_) => self.state.watched[index].stamp = stamp,
-                Err(error) => tracing::debug!(path, %error, "a watched document could not be checked"),
+                // A new revision makes whoever shows the file read it again, and so learn the cause.
+                Err(Error::Io(error)) if error.kind() == ErrorKind::PermissionDenied => {
+                    self.observe(&path, None)?;
+                }
+                Err(error) => return Err(error),
             }
         }
+        Ok(())
     }
 
     pub(super) fn watch_undecided(&mut self) -> Result<()> {

@@ -34,6 +34,7 @@ pub(crate) struct State {
     /// In order of last change.
     turns: Vec<Turn>,
     last_seq: u64,
+    last_edit_id: Option<String>,
     /// Least recently read first.
     watched: Vec<Watched>,
     /// The time that the broker was down is not held against an agent.
@@ -60,6 +61,7 @@ impl Workspace {
         let store = shared.database.store(&name, &dir)?;
         let mut state = State {
             last_seq: store.last_seq()?,
+            last_edit_id: store.edit_ids(None, None, 1)?.pop(),
             opened_at: (shared.clock)(),
             unsettled: true,
             ..State::default()
@@ -81,8 +83,9 @@ impl Workspace {
     ) -> (Result<T>, bool) {
         let mut state = self.state.lock();
         let result = self.folder(shared).and_then(|folder| {
-            let (store, seat, now) = (&self.store, &*self.seat, (shared.clock)());
-            let mut context = Context { shared, store, seat, state: &mut state, folder, now };
+            let now = (shared.clock)();
+            let mut context =
+                Context { shared, store: &self.store, seat: &self.seat, state: &mut state, folder, now };
             if context.state.unsettled {
                 context.recover()?;
             }
@@ -94,7 +97,7 @@ impl Workspace {
 
     /// Opened for each op, so that a folder that was replaced is followed.
     pub(crate) fn folder(&self, shared: &Shared) -> Result<Folder> {
-        Folder::open(Path::new(&self.dir), shared.state_dir.as_deref())
+        Folder::open(Path::new(&self.dir), &shared.guard)
     }
 
     pub(crate) fn row(&self) -> LiveWorkspace {
@@ -111,6 +114,7 @@ impl Workspace {
             requests: turns.iter().map(|turn| turn.request.clone()).collect(),
             previews: turns.iter().map(|turn| turn.preview.clone()).collect(),
             documents: state.documents(),
+            last_edit_id: state.last_edit_id.clone(),
         }
     }
 

@@ -50,7 +50,7 @@ impl Occupant {
             Some(session) if agent.owns(session) => Ok(session),
             _ => refuse(
                 ErrorCode::Forbidden,
-                "this agent is not the one attached to `workspace`; attach first",
+                "this agent is not the one attached to this workspace; attach first",
             ),
         }
     }

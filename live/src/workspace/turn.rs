@@ -4,11 +4,10 @@ use ccmsg_protocol::{
     ErrorCode, LiveOutcome, LivePreview, LivePreviewState as Preview, LiveRequest,
     LiveRequestState as Request, LiveSession, LiveVariant,
 };
-use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, refuse};
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Turn {
     pub(crate) request: LiveRequest,
     pub(crate) preview: LivePreview,
@@ -43,11 +42,15 @@ impl Turn {
         if allowed.contains(&self.preview.state) {
             return Ok(());
         }
-        let (request, preview) = (self.request.state, self.preview.state);
-        refuse(
-            ErrorCode::InvalidState,
-            format!("cannot {action}: the request is {request} and its preview {preview}"),
-        )
+        let why = match (self.preview.state, self.request.state) {
+            (Preview::Requested, _) => "the agent has not answered this request yet",
+            (Preview::Ready, _) => "this request already has its variants",
+            (Preview::Accepted, _) => "a variant of this request was already accepted",
+            (Preview::Discarded, _) => "this request was discarded, or finished without variants",
+            (Preview::Invalidated, Request::Error) => "this request has failed",
+            (Preview::Invalidated, _) => "this request is stale",
+        };
+        refuse(ErrorCode::InvalidState, format!("cannot {action}: {why}"))
     }
 
     pub(crate) fn variant(&self, id: &str) -> Option<&LiveVariant> {
@@ -106,7 +109,9 @@ impl Turn {
     }
 
     fn moved(mut self, request: Request, preview: Preview, outcome: Option<LiveOutcome>) -> Self {
-        (self.request.state, self.preview.state, self.request.outcome) = (request, preview, outcome);
+        self.request.state = request;
+        self.request.outcome = outcome;
+        self.preview.state = preview;
         self
     }
 

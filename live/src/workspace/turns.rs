@@ -67,6 +67,11 @@ impl State {
         self.turns.iter().filter(|turn| turn.is_undecided())
     }
 
+    pub(crate) fn note_edit(&mut self, edit_id: String) {
+        self.last_edit_id = Some(edit_id);
+        self.changed = true;
+    }
+
     pub(crate) fn next_seq(&self) -> u64 {
         self.last_seq + 1
     }

@@ -9,6 +9,7 @@ use std::{
     },
 };
 
+use ccmsg_guard::{Guard, Places};
 use ccmsg_live::{Actor, Agent, Live};
 use ccmsg_protocol::{ErrorCode, Op, WireError, WorkspaceName, schema};
 use serde_json::{Value, json};
@@ -37,7 +38,8 @@ impl Bed {
         }
         let database = rusqlite::Connection::open(scratch.path().join("state/state.db")).unwrap();
         database.pragma_update(None, "journal_mode", "WAL").unwrap();
-        database.execute_batch(ccmsg_live::SCHEMA).unwrap();
+        let tables = concat!(env!("CARGO_MANIFEST_DIR"), "/../broker/src/state/migrations/1-live.sql");
+        database.execute_batch(&fs::read_to_string(tables).unwrap()).unwrap();
         let mut bed = Self::open_at(scratch.path());
         bed.scratch = Some(scratch);
         bed.write("doc.md", DOC);
@@ -49,8 +51,10 @@ impl Bed {
     pub(crate) fn open_at(root: &Path) -> Self {
         let (clock, changes) = (Arc::new(AtomicU64::new(1)), Arc::new(AtomicU64::new(0)));
         let (time, count) = (clock.clone(), changes.clone());
+        let places = Places { secrets: vec![root.join("state")], ..Places::default() };
         let live = Live::open_with_clock(
             rusqlite::Connection::open(root.join("state/state.db")).unwrap(),
+            &Guard::new(places).unwrap(),
             ["main", "other"].map(|workspace| (name(workspace), root.join(workspace))).into(),
             move |_| _ = count.fetch_add(1, SeqCst),
             move || time.load(SeqCst),

@@ -4,7 +4,7 @@
 
 use std::{
     env, fs,
-    io::Read,
+    io::{BufRead, BufReader, Write},
     os::unix::process::ExitStatusExt,
     path::Path,
     process::{Command, Stdio},
@@ -40,7 +40,30 @@ fn do_job() {
         "revert" => bed.revert(&args),
         action => bed.resolve(&args, action),
     };
-    panic!("outlived the step: {answer:?}");
+    println!("{answer:?}");
+    std::process::exit(0);
+}
+
+/// Runs a job, and calls `meanwhile` with each of `steps` as the job comes to it. Returns the answer.
+fn paused_at(steps: &[&str], mut job: Command, meanwhile: impl Fn(&str)) -> String {
+    job.env(crash::PAUSE_VARIABLE, steps.join(" ")).stdin(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = job.spawn().unwrap();
+    let mut reached = BufReader::new(child.stderr.take().unwrap()).lines();
+    for step in steps {
+        assert_eq!(reached.next().unwrap().unwrap(), *step);
+        meanwhile(step);
+        writeln!(child.stdin.as_ref().unwrap()).unwrap();
+    }
+    String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap()
+}
+
+/// The same job on a local disk, and on one that cannot exchange files.
+fn on_each_disk(test: impl Fn(&dyn Fn(Command) -> Command)) {
+    test(&|job| job);
+    test(&|mut job| {
+        job.env(crash::NETWORK_DISK_VARIABLE, "1");
+        job
+    });
 }
 
 fn lands(step: &str) -> bool {
@@ -138,12 +161,73 @@ fn a_save_while_the_earlier_files_of_a_patch_land_is_kept() {
     do_job();
     let bed = Bed::new();
     let ids = bed.ready_web(bed.patch(&PATCH[..2]));
-    let mut command = job(&bed, "accept", &ids);
-    command.env(crash::PAUSE_VARIABLE, crash::RENAMED).env(crash::VARIABLE, crash::RESTORED);
-    let mut child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    child.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();
-    bed.write("doc.md", "Mine.\n");
-    child.wait().unwrap();
-    let bed = bed.restart();
+    paused_at(&[crash::RENAMED], job(&bed, "accept", &ids), |_| bed.write("doc.md", "Mine.\n"));
     assert_eq!(folder(&bed), with(untouched(), json!({"doc.md": "Mine.\n"})));
+}
+
+#[test]
+fn a_save_after_the_last_check_is_kept_however_it_is_made() {
+    do_job();
+    let in_place: fn(&Bed, &str) = |bed, path| bed.write(path, "Mine.\n");
+    let by_rename: fn(&Bed, &str) = |bed, path| {
+        bed.write("saving", "Mine.\n");
+        fs::rename(bed.path("saving"), bed.path(path)).unwrap();
+    };
+    on_each_disk(|disk| {
+        for (save, path) in [(in_place, "doc.md"), (by_rename, "page.html"), (in_place, "new.css")] {
+            let bed = Bed::new();
+            let ids = bed.ready_web(bed.patch(PATCH));
+            let answer = paused_at(&[crash::CHECKED], disk(job(&bed, "accept", &ids)), |_| save(&bed, path));
+            assert!(answer.contains("BaseDrift"), "{answer}");
+            assert_eq!(folder(&bed), with(untouched(), json!({path: "Mine.\n"})));
+        }
+        let bed = Bed::new();
+        let edit = bed.resolve(&bed.ready_web(bed.patch(PATCH)), "accept").unwrap();
+        paused_at(&[crash::CHECKED], disk(job(&bed, "revert", &edit)), |_| in_place(&bed, "new.css"));
+        assert_eq!(folder(&bed), with(patched(), json!({"new.css": "Mine.\n"})));
+    });
+}
+
+#[test]
+fn a_save_after_the_last_check_is_kept_through_a_crash() {
+    do_job();
+    let bed = Bed::new();
+    let mut job = job(&bed, "commit", &bed.op("append", 0, "More."));
+    job.env(crash::VARIABLE, crash::RENAMED);
+    paused_at(&[crash::CHECKED], job, |_| bed.write("doc.md", "Mine.\n"));
+    let bed = bed.restart();
+    assert_eq!(
+        (folder(&bed), bed.history("doc.md")),
+        (with(untouched(), json!({"doc.md": "Mine.\n"})), vec![])
+    );
+}
+
+#[test]
+fn two_saves_around_the_exchange_are_both_kept() {
+    do_job();
+    let bed = Bed::new();
+    let job = job(&bed, "commit", &bed.op("append", 0, "More."));
+    let answer = paused_at(&[crash::CHECKED, crash::RENAMED], job, |step| bed.write("doc.md", step));
+    let files = folder(&bed);
+    let (copy, text) = files.as_object().unwrap().iter().find(|(name, _)| name.contains("conflict")).unwrap();
+    assert_eq!([&files["doc.md"], text], [crash::RENAMED, crash::CHECKED]);
+    assert!(answer.contains(copy), "{answer}");
+}
+
+#[test]
+fn a_disk_that_can_neither_exchange_nor_fully_sync_takes_a_patch_through_any_crash() {
+    do_job();
+    for step in [crash::SET_ASIDE, crash::RENAMED, "none"] {
+        let bed = Bed::new();
+        let ids = bed.ready_web(bed.patch(PATCH));
+        let mut job = job(&bed, "accept", &ids);
+        let ended = job.env(crash::NETWORK_DISK_VARIABLE, "1").env(crash::VARIABLE, step).output().unwrap();
+        assert_eq!(ended.status.success(), step == "none");
+        let bed = bed.restart();
+        assert_eq!(
+            (folder(&bed), bed.states(&ids)),
+            (patched(), "resolved accepted accepted".into()),
+            "{step}"
+        );
+    }
 }

@@ -60,6 +60,8 @@ ops! {
         Yes, No, Here, Quick, Small, Reads;
     TokenRevoke "token_revoke" TokenRevokeArgs -> TokenRevokeResult:
         Yes, No, Here, Quick, Small, Changes;
+    SignInCodeCreate "sign_in_code_create" SignInCodeCreateArgs -> SignInCodeCreateResult:
+        Yes, No, Here, Quick, Small, RunsCode;
 
     LiveWorkspaceAdd "live_workspace_add" LiveWorkspaceAddArgs -> LiveWorkspaceAddResult:
         Yes, No, Here, Live, Small, Changes;
@@ -73,6 +75,8 @@ ops! {
         Yes, No, ByWorkspace, Live, Large, Reads;
     LiveSnapshot "live_snapshot" LiveSnapshotArgs -> LiveSnapshotResult:
         Yes, InWorkspace, ByWorkspace, Live, Large, Reads;
+    LiveRender "live_render" LiveRenderArgs -> LiveRenderResult:
+        Yes, No, ByWorkspace, Live, Large, Reads;
     LiveAttach "live_attach" LiveAttachArgs -> LiveAttachResult:
         No, Attachable, ByWorkspace, Live, Small, Changes;
     LiveRequest "live_request" LiveRequestArgs -> LiveRequestResult:

@@ -17,8 +17,8 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The file
-    pub(super) file: PathBuf,
+    /// [default: every file of the workspace]
+    pub(super) file: Option<PathBuf>,
     /// Show what each edit changed
     #[arg(long)]
     diff: bool,
@@ -44,16 +44,24 @@ impl Revert {
 }
 
 pub(super) async fn run(args: Args, site: &Site) -> anyhow::Result<()> {
-    let history = read(site, &args.file, args.before, Some(args.limit)).await?;
+    let history = read(site, args.file.as_deref(), args.before, Some(args.limit)).await?;
     if site.json {
         output::json(&history)?;
     } else {
-        history.edits.iter().try_for_each(|edit| print(edit, args.diff))?;
+        for files in history.edits.chunk_by(|a, b| a.edit_id == b.edit_id) {
+            print(&files[0])?;
+            for edit in files {
+                if args.file.is_none() {
+                    say!("    {}", site.typed(&edit.path))?;
+                }
+                if args.diff {
+                    print_changes(site, edit).await?;
+                }
+            }
+        }
     }
-    let oldest = history
-        .edits
-        .last()
-        .ok_or_else(|| Exit::Negative(format!("{} has no edits", args.file.display())))?;
+    let subject = args.file.map_or("this workspace".to_owned(), |file| file.display().to_string());
+    let oldest = history.edits.last().ok_or_else(|| Exit::Negative(format!("{subject} has no edits")))?;
     if history.more && !site.json {
         remark!("{DIM}There are more: add --before {}{DIM:#}", oldest.edit_id);
     }
@@ -63,7 +71,7 @@ pub(super) async fn run(args: Args, site: &Site) -> anyhow::Result<()> {
 pub(super) async fn revert(args: Revert, site: &Site) -> anyhow::Result<()> {
     let edit_id = match (args.file(), &args.what) {
         (Some(file), _) => {
-            let edits = read(site, file, None, None).await?.edits;
+            let edits = read(site, Some(file), None, None).await?.edits;
             edits
                 .iter()
                 .find(|it| it.reverted_by.is_none() && !is_undoing(it, &edits))
@@ -78,7 +86,7 @@ pub(super) async fn revert(args: Revert, site: &Site) -> anyhow::Result<()> {
         }
     };
     let edit_id = edit_id.ok_or_else(|| {
-        Exit::Negative(format!("no recent edit is left to undo; {} lists them", site.command("history FILE")))
+        Exit::Negative(format!("no recent edit is left to undo; {} lists them", site.command("history")))
     })?;
     let reverted =
         site.client.call(LiveRevertArgs { workspace: site.name(), edit_id: edit_id.clone() }).await?;
@@ -105,17 +113,18 @@ pub(super) fn agent(name: &Option<String>, token: &Option<String>, sid: &Sid) ->
 
 async fn read(
     site: &Site,
-    file: &Path,
+    file: Option<&Path>,
     before: Option<String>,
     limit: Option<u64>,
 ) -> anyhow::Result<LiveHistoryResult> {
+    let path = file.map(|file| site.path(file)).transpose()?;
     Ok(site
         .client
-        .call(LiveHistoryArgs { workspace: site.name(), path: site.path(file)?, before, limit })
+        .call(LiveHistoryArgs { workspace: site.name(), path, before, limit, edit_id: None })
         .await?)
 }
 
-fn print(edit: &LiveEdit, with_diff: bool) -> io::Result<()> {
+fn print(edit: &LiveEdit) -> io::Result<()> {
     let who = |it: &LiveAuthor| {
         it.sid.as_ref().map_or("you".to_owned(), |sid| agent(&it.agent_name, &it.token, sid))
     };
@@ -130,9 +139,21 @@ fn print(edit: &LiveEdit, with_diff: bool) -> io::Result<()> {
     if let Some(instruction) = edit.instruction.as_ref().filter(|_| edit.reverts.is_none()) {
         say!("    {DIM}Asked:{DIM:#} {}", clip(instruction, 100))?;
     }
-    if with_diff {
-        edit.changes.iter().try_for_each(|change| diff::of_block(&change.before, &change.after))?;
-        say!("{DIM}{}{DIM:#}", if edit.truncated { "(cut short)\n" } else { "" })?;
-    }
     Ok(())
+}
+
+async fn print_changes(site: &Site, edit: &LiveEdit) -> anyhow::Result<()> {
+    let mut changes = edit.changes.clone();
+    if edit.truncated {
+        let uncut = LiveHistoryArgs {
+            workspace: site.name(),
+            path: Some(edit.path.clone()),
+            edit_id: Some(edit.edit_id.clone()),
+            before: None,
+            limit: None,
+        };
+        changes = site.client.call(uncut).await?.edits.into_iter().flat_map(|edit| edit.changes).collect();
+    }
+    changes.iter().try_for_each(|change| diff::of_block(&change.before, &change.after))?;
+    Ok(say!("")?)
 }

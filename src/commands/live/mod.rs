@@ -44,7 +44,7 @@ enum Command {
     Discard(preview::Choice),
     /// Undo an edit
     Revert(history::Revert),
-    /// List a file's edits, newest first
+    /// List the edits to a file or to the workspace, newest first
     History(history::Args),
 }
 
@@ -53,8 +53,8 @@ pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     let file = match &command {
         Command::Blocks(blocks::Args { file, .. })
         | Command::Ask(ask::Block { file, .. })
-        | Command::Tweak(ask::Element { file, .. })
-        | Command::History(history::Args { file, .. }) => Some(file.as_path()),
+        | Command::Tweak(ask::Element { file, .. }) => Some(file.as_path()),
+        Command::History(history) => history.file.as_deref(),
         Command::Revert(revert) => revert.file(),
         _ => None,
     };

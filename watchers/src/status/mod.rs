@@ -1,6 +1,5 @@
 //! A session's status: its fold, joined with the files that change without any new record.
 
-mod folders;
 mod glance;
 mod tree;
 mod workflow;
@@ -20,6 +19,7 @@ use crate::{
     catalogue::{Catalogue, Locator},
     digest::{Cache, Reading},
     disk,
+    files::editor_folders,
     fold::Fold,
     registry::Running,
     repo,
@@ -134,7 +134,7 @@ impl Current<'_> {
             teammates: fold.team.list(),
             agent_tree,
             external_files: external_files(fold, root.as_deref(), resolved),
-            workspace_folders: cwd.as_deref().map_or(Ok(Vec::new()), folders::read)?,
+            workspace_folders: cwd.as_deref().map_or(Ok(Vec::new()), editor_folders::read)?,
             context: fold.context.usage(),
             api_error: fold.api_error.clone(),
             state: None,
@@ -155,9 +155,13 @@ impl Current<'_> {
     }
 
     /// A relative directory would be taken from the broker's own, so it counts as none.
-    fn cwd(&self) -> Option<PathBuf> {
+    pub(crate) fn stated_cwd(&self) -> Option<&Path> {
         let cwd = self.fold().and_then(|fold| fold.cwd.as_ref()).or(self.0.registry_cwd.as_ref());
-        cwd.map(Path::new).filter(|cwd| cwd.is_absolute()).map(disk::resolve)
+        cwd.map(Path::new).filter(|cwd| cwd.is_absolute())
+    }
+
+    fn cwd(&self) -> Option<PathBuf> {
+        self.stated_cwd().map(disk::resolve)
     }
 }
 

@@ -2,7 +2,8 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Refusal } from "../protocol/connection";
 import { submitted } from "../ui/keys";
-import { signIn } from "./token";
+import { Problem } from "../ui/states";
+import { linkProblem, signIn } from "./token";
 
 const REFUSALS: Record<Refusal, string> = {
   token: "The broker refused this token",
@@ -17,6 +18,7 @@ export function SignIn({ refusal }: { refusal?: Refusal }): VNode {
       <form class="card stack" onSubmit={submitted(() => signIn(token.trim().replace(/^.*#token=/, "")))}>
         <img src="icon.svg" alt="" width={40} height={40} />
         <h1>{refusal ? REFUSALS[refusal] : "Sign in to ccmsg"}</h1>
+        <Problem error={linkProblem.value} />
         <p class="muted">
           Run <code>ccmsg open</code> on the broker's machine, or paste the link that <code>ccmsg serve</code>{" "}
           printed.

@@ -1,10 +1,13 @@
 // The owner's token: taken from the link, kept for this origin, and never left in the address.
 // The browser's storage is the one copy that counts, so every tab is signed in or none is.
 
-import { effect } from "@preact/signals";
+import { effect, signal } from "@preact/signals";
 import { broker } from "../broker/broker";
 
 const KEY = "ccmsg.token";
+
+/** Why the link from `ccmsg open` did not sign this tab in. */
+export const linkProblem = signal<Error | undefined>(undefined);
 
 /** A token that the person gave this tab, until it has worked and is stored. */
 let offered: string | undefined;
@@ -25,14 +28,9 @@ export function signOut(): void {
 
 export function signInFromLink(): void {
   stored = localStorage.getItem(KEY);
-  const linked = takeFromAddress();
-  if (linked) signIn(linked);
-  else if (stored) broker.open(stored);
+  if (!followLink() && stored) broker.open(stored);
 
-  addEventListener("hashchange", () => {
-    const pasted = takeFromAddress();
-    if (pasted) signIn(pasted);
-  });
+  addEventListener("hashchange", followLink);
   addEventListener("storage", followOtherTabs);
   // A page that comes back from the browser's history heard no events meanwhile.
   addEventListener("pageshow", followOtherTabs);
@@ -58,8 +56,24 @@ function followOtherTabs(): void {
   else broker.close();
 }
 
-function takeFromAddress(): string | undefined {
-  const token = /^#token=(.*)$/.exec(location.hash)?.[1];
-  if (token !== undefined) history.replaceState(null, "", "#/");
-  return token || undefined;
+/** Whether the address held a token or a code. */
+function followLink(): boolean {
+  const [, kind, secret] = /^#(token|code)=(.*)$/.exec(location.hash) ?? [];
+  if (kind) history.replaceState(null, "", "#/");
+  if (!secret) return false;
+  if (kind === "token") signIn(secret);
+  else void redeem(secret);
+  return true;
+}
+
+async function redeem(code: string): Promise<void> {
+  try {
+    const reply = await fetch("sign-in", { method: "POST", headers: { Authorization: `Bearer ${code}` } });
+    const text = await reply.text();
+    if (!reply.ok) throw new Error(text);
+    signIn(text);
+  } catch (error) {
+    if (stored) broker.open(stored);
+    else linkProblem.value = error as Error;
+  }
 }

@@ -1,0 +1,120 @@
+//! The one guard for what is ours or Claude Code's.
+//!
+//! A [`Guard`] knows the guarded places by their paths. Each op turns it into a [`Fence`], which
+//! knows them by device and inode as they are at that moment, and asks the fence about handles.
+//! So neither a link, another spelling nor a file that appears later gets past it.
+
+#![warn(missing_docs)]
+
+mod fence;
+mod identity;
+pub mod socket;
+
+use std::{
+    fs::File,
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+pub use fence::Fence;
+pub use identity::fold_name;
+
+/// What to guard. None of it needs to exist yet.
+#[derive(Clone, Default)]
+pub struct Places {
+    /// Claude Code's config homes, served or not, and its files beside them.
+    pub config_homes: Vec<PathBuf>,
+    /// The broker's state folder, config, keys and credentials.
+    pub secrets: Vec<PathBuf>,
+    /// The person's home folder. No workspace may hold all of it.
+    pub home_folder: Option<PathBuf>,
+}
+
+/// The guarded places of one broker. Clones share them.
+#[derive(Clone)]
+pub struct Guard {
+    places: Arc<Places>,
+    /// The secrets as they were at the start. The broker goes on using those even if they are moved
+    /// or replaced, and while they are open their inodes go to no other file.
+    first_secrets: Arc<[File]>,
+}
+
+/// Why a place is guarded.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum Reason {
+    /// It is in a config home.
+    #[error("belongs to Claude Code's configuration and transcripts, which no workspace may reach")]
+    ConfigHome,
+    /// It is one of the broker's secrets.
+    #[error("belongs to ccmsg's own state, config or keys, which are never served")]
+    Secret,
+    /// It is the home folder, or above it.
+    #[error("holds your whole home folder; choose the folder of one project")]
+    WholeHome,
+}
+
+/// Why a fence lets something not pass.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// It is guarded.
+    #[error(transparent)]
+    Guarded(#[from] Reason),
+    /// The fence cannot tell.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl From<rustix::io::Errno> for Error {
+    fn from(errno: rustix::io::Errno) -> Self {
+        Self::Io(errno.into())
+    }
+}
+
+impl Guard {
+    /// Relative paths are taken from the working directory.
+    pub fn new(mut places: Places) -> io::Result<Self> {
+        for path in places.config_homes.iter_mut().chain(&mut places.secrets) {
+            *path = std::path::absolute(&*path)?;
+        }
+        // A key may come through a pipe, which must not be opened again.
+        let on_disk = places.secrets.iter().filter(|path| path.is_file() || path.is_dir());
+        let first_secrets = on_disk.filter_map(|path| File::open(path).ok()).collect();
+        Ok(Self { places: Arc::new(places), first_secrets })
+    }
+
+    /// What `~` stands for.
+    pub fn home_folder(&self) -> Option<&Path> {
+        self.places.home_folder.as_deref()
+    }
+
+    /// The fence for the ops that read a session's files: around the broker's secrets.
+    pub fn around_secrets(&self) -> io::Result<Fence> {
+        let mut fence = Fence::new();
+        for file in self.first_secrets.iter() {
+            fence.add_open(file, Reason::Secret)?;
+        }
+        for path in &self.places.secrets {
+            fence.add(path, Reason::Secret)?;
+        }
+        Ok(fence)
+    }
+
+    /// The fence for the ops of the workspace in `folder`: also around the config homes.
+    /// Refuses a folder that cannot be a workspace.
+    pub fn around_workspace(&self, folder: impl rustix::fd::AsFd) -> Result<Fence, Error> {
+        let own = identity::Id::from(&rustix::fs::fstat(&folder)?);
+        let home = self.places.home_folder.as_deref().and_then(|home| home.canonicalize().ok());
+        for too_wide in home.as_deref().unwrap_or(Path::new("/")).ancestors() {
+            if identity::Id::from(&rustix::fs::stat(too_wide)?) == own {
+                return Err(Reason::WholeHome.into());
+            }
+        }
+        let mut fence = self.around_secrets()?;
+        for path in &self.places.config_homes {
+            fence.add(path, Reason::ConfigHome)?;
+        }
+        fence.check_folder(folder)?;
+        Ok(fence)
+    }
+}
