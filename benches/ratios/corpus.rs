@@ -22,6 +22,8 @@ impl Corpus {
             let size = ["--mb", &megabytes.to_string(), "--sessions", &sessions.to_string()];
             Ran::of(Command::new(project("benches/make-corpus")).arg(&home).args(size)).ok();
         }
+        // It turns the archive off, whose first copying would be timed with whatever else is.
+        fs::write(home.join("settings.json"), r#"{"cleanupPeriodDays": 3650}"#).unwrap();
         let manifest = serde_json::from_slice(&fs::read(home.join("manifest.json")).unwrap()).unwrap();
         let corpus = Self { home, manifest };
         // Every side finds the files in the page cache.

@@ -4,6 +4,7 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod archive;
 mod corpus;
 mod fan_out;
 mod fold;
@@ -11,13 +12,16 @@ mod footprint;
 mod live;
 mod measure;
 mod mesh;
+mod naming;
 mod search;
 mod subscriber;
 
-const GROUPS: [(&str, fn()); 13] = [
+const GROUPS: [(&str, fn()); 15] = [
     ("fold", fold::run),
     ("real", fold::on_real_records),
     ("search", search::run),
+    ("archive", archive::run),
+    ("naming", naming::run),
     ("ping", search::pings_under_load),
     ("fan-out", fan_out::saturated),
     ("conversation", fan_out::conversation),

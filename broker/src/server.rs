@@ -6,6 +6,7 @@ use anyhow::{Context, bail};
 use ccmsg_guard::socket::ShortPath;
 use ccmsg_protocol::state_files::SOCKET;
 use ccmsg_watchers::platform;
+use ccmsg_watchers::upkeep;
 use tokio::{
     net::{TcpListener, TcpSocket, UnixListener},
     task::JoinSet,
@@ -119,6 +120,14 @@ impl Server {
     pub async fn run(self, stop: impl Future<Output = ()>) {
         let Self { local, door, switchboard, tcp, unix } = self;
         let instance = &local.instance;
+        let sessions = &local.sessions;
+        let upkeep = upkeep::Upkeep::start(
+            &sessions.catalogue,
+            &local.cache,
+            &sessions.transcripts,
+            &local.search,
+            &local.archive,
+        );
         let mut services = JoinSet::new();
         services.spawn(entry::accept_unix(door.connections.clone(), unix));
         services.spawn(entry::accept_tcp(Arc::new(door), tcp));
@@ -138,6 +147,7 @@ impl Server {
             }
         };
         let _ = tokio::join!(timeout(STOP_WITHIN, instance.connections.wait()), timeout(LEAVE_WITHIN, leave));
+        drop(upkeep);
         local.folder.withdraw();
     }
 }
@@ -150,7 +160,7 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(4096)
 }
 
-/// Removes what was kept for transcripts that are gone, and for searches that are over.
+/// Frees what was kept for searches that are over.
 async fn tidy(local: Arc<Local>) {
     tokio::time::sleep(TIDY_FIRST_AFTER).await;
     loop {

@@ -1,6 +1,6 @@
 use std::{path::PathBuf, process::Command};
 
-use ccmsg_protocol::{InstancePingArgs, InstancePingResult, NetworkState};
+use ccmsg_protocol::{ArchiveStatusArgs, InstancePingArgs, InstancePingResult, NetworkState};
 use ccmsg_watchers::{catalogue::walk, homes::Homes, platform, registry::Registry};
 use serde::Serialize;
 
@@ -14,6 +14,7 @@ use crate::{
 const COMFORTABLE_WATCHES: u64 = 8192;
 const RAISE_WATCHES: &str =
     "Run `sudo sysctl fs.inotify.max_user_watches=524288 fs.inotify.max_user_instances=512`.";
+const MEND_ARCHIVE: &str = "Mend the cause and run `ccmsg archive sync`. `ccmsg archive rm SESSION` drops a copy that is past mending.";
 
 #[derive(Serialize)]
 struct Check {
@@ -41,6 +42,9 @@ pub(super) async fn run(context: &Context) -> anyhow::Result<()> {
     };
     let mut checks = vec![broker(&ping)];
     checks.extend(homes.into_iter().map(home));
+    if ping.is_ok() {
+        checks.extend(archive(context).await);
+    }
     checks.extend([tmux(), watches(ping.as_ref().is_ok_and(|ping| ping.polling == Some(true)))]);
     checks.extend(ping.ok().and_then(|ping| mesh(ping.network, ping.network_problem)));
 
@@ -83,6 +87,24 @@ fn home(path: PathBuf) -> Check {
             "Run Claude Code once, or name its home with --config-home or CLAUDE_CONFIG_DIR.",
         ),
     }
+}
+
+/// What is and is not being kept from Claude Code's clean-up.
+async fn archive(context: &Context) -> Vec<Check> {
+    let state = match async { anyhow::Ok(context.connect().await?.call(ArchiveStatusArgs {}).await?) }.await {
+        Ok(state) => state,
+        Err(error) => {
+            return vec![Check::ok("archive", error.to_string()).but(Verdict::Warning, MEND_ARCHIVE)];
+        }
+    };
+    let mut checks = vec![Check::ok("archive", super::archive::summary(&state))];
+    for home in state.homes {
+        let kept = if home.keeping { "keeping" } else { "not keeping" };
+        checks.push(Check::ok("archive", format!("{kept} {}: {}", home.config_dir, home.reason)));
+    }
+    let problems = state.problems.into_iter();
+    checks.extend(problems.map(|problem| Check::ok("archive", problem).but(Verdict::Problem, MEND_ARCHIVE)));
+    checks
 }
 
 fn tmux() -> Check {

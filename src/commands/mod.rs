@@ -1,5 +1,6 @@
 //! The commands, one to a file: its arguments, then `run`.
 
+mod archive;
 mod call;
 mod completions;
 mod doctor;
@@ -54,6 +55,8 @@ pub(crate) enum Command {
     Files(files::Args),
     /// Show which session this one was forked from
     Origin(SessionName),
+    /// Show or manage the copies that outlive Claude Code's clean-up
+    Archive(archive::Args),
     /// Take an ended session off the list
     Forget(SessionName),
     /// Ask an agent for variants of a block or an element, and accept one
@@ -96,6 +99,7 @@ impl Command {
             Self::Dump(args) => dump::run(args, context).await,
             Self::Files(args) => files::run(args, context).await,
             Self::Origin(name) => origin::run(name, context).await,
+            Self::Archive(args) => archive::run(args, context).await,
             Self::Forget(name) => forget::run(name, context).await,
             Self::Live(args) => live::run(args, context).await,
             Self::Workspace(command) => workspace::run(command, context).await,

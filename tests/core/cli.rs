@@ -65,7 +65,7 @@ fn a_session_is_named_by_prefix_or_title_and_never_guessed() {
             "{refused:?}"
         );
     }
-    scratch.run(&["kill", "inherit"]).fails(1, "Inherited");
+    scratch.run(&["kill", "inherit"]).fails(2, "Inherited");
     scratch.run(&["status", &sid(9)]).fails(1, "no session");
 }
 
@@ -224,7 +224,7 @@ fn doctor_names_a_remedy_for_each_problem() {
     scratch.transcript(&sid(1)).add([prompt("go")]);
     let _broker = scratch.serve();
     let checks = scratch.run(&["doctor", "--json"]).json();
-    assert_eq!(pluck(&checks, "name"), json!(["broker", "home", "tmux", "watches"]));
+    assert_eq!(pluck(&checks, "name"), json!(["broker", "home", "archive", "archive", "tmux", "watches"]));
     assert!(checks[1]["found"].as_str().unwrap().ends_with("1 transcripts, 0 running"));
 }
 

@@ -3,6 +3,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod archive;
+mod archive_choices;
+mod catalogue;
 mod cli;
 mod client;
 mod control;
@@ -11,6 +14,7 @@ mod dump;
 mod entry;
 mod files;
 mod fork;
+mod naming;
 mod open;
 mod processes;
 mod real_claude;

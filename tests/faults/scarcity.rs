@@ -17,7 +17,7 @@ fn follows_an_append(transcript: &Transcript, user: &mut Peer) {
     assert_eq!(user.appended(&transcript.append("one more\n").topic(), from, from + 9), "one more\n");
 }
 
-const UNSHARE: [&str; 3] = ["unshare", "--map-root-user", "--mount"];
+pub(crate) const UNSHARE: [&str; 3] = ["unshare", "--map-root-user", "--mount"];
 
 #[test]
 #[ignore = "needs user namespaces"]

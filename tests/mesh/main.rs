@@ -6,6 +6,7 @@ mod support;
 mod access;
 mod conversation;
 mod fleet;
+mod history;
 mod network;
 mod ops;
 mod outages;

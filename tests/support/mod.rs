@@ -1,6 +1,7 @@
 //! What the suites share: scratch folders, the real binary, a client that checks every frame, and fixtures.
 #![allow(dead_code, unused_imports, unreachable_pub, reason = "each suite uses a part")]
 
+pub mod archive;
 mod broker;
 mod claude;
 mod nats;

@@ -64,6 +64,12 @@ impl Child {
         line.split_whitespace().next().unwrap().parse().unwrap()
     }
 
+    /// From files and sockets, since it started.
+    pub fn bytes_read(&self) -> u64 {
+        let counts = fs::read_to_string(format!("/proc/{}/io", self.pid())).unwrap();
+        counts.split_whitespace().nth(1).unwrap().parse().unwrap()
+    }
+
     pub fn descriptors(&self) -> usize {
         fs::read_dir(format!("/proc/{}/fd", self.pid())).unwrap().count()
     }

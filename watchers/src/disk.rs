@@ -1,16 +1,18 @@
-//! Careful reads of files that another program owns.
+//! Careful reads of files that another program owns, or of their [packed](crate::packed) copies.
 
 use std::{
     collections::HashMap,
-    fs::{self, File, Metadata},
+    fs::{self, DirBuilder, File, Metadata},
     io::{self, Read},
-    os::unix::fs::{MetadataExt, OpenOptionsExt},
+    os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt},
     path::{Component, Path, PathBuf},
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use ccmsg_protocol::{limits, unix_ms};
 use rustix::{fs::OFlags, io::Errno};
+
+use crate::packed::{self, Packed};
 
 /// No system opens a longer path.
 pub(crate) const PATH_BYTES: usize = 4096;
@@ -30,6 +32,12 @@ pub(crate) fn open(path: &Path) -> io::Result<(File, Metadata)> {
 /// Reads a small file whole.
 pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
+    if packed::is_packed(path) {
+        let packed = Packed::open(path)?;
+        bytes.resize(packed.stamp().len.min(limits::RECORD_BYTES) as usize, 0);
+        packed.read_exact_at(&mut bytes, 0).map_err(|error| naming(path, error))?;
+        return Ok(bytes);
+    }
     open(path)?.0.take(limits::RECORD_BYTES).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
@@ -64,16 +72,33 @@ pub(crate) fn if_permitted<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 /// `None` unless a regular file is there.
 pub(crate) fn stamp(path: &Path) -> io::Result<Option<Stamp>> {
+    if packed::is_packed(path) {
+        return if_present(Packed::open(path).map(|packed| packed.stamp()));
+    }
     let metadata = if_present(path.metadata()).map_err(|error| naming(path, error))?;
     Ok(metadata.filter(Metadata::is_file).as_ref().map(Stamp::from))
 }
 
 /// A folder's entries in name order; none if it is absent.
 pub(crate) fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let paths = list_plainly(folder)?;
+    if !packed::is_packed(folder) {
+        return Ok(paths);
+    }
+    Ok(paths.into_iter().map(|file| packed::path_of(&file).unwrap_or(file)).collect())
+}
+
+/// As [`list`], with packed files under their own names.
+pub(crate) fn list_plainly(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let read = || fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>();
     let mut paths = if_present(read()).map_err(|error| naming(folder, error))?.unwrap_or_default();
     paths.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     Ok(paths)
+}
+
+/// Makes a folder, and those above it, for its owner alone.
+pub(crate) fn create_private(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
 /// Whether other machines write there too, of which no file event tells.
@@ -121,7 +146,7 @@ pub struct Stamp {
     pub(crate) inode: u64,
     pub(crate) len: u64,
     pub(crate) modified: (i64, i64),
-    changed: (i64, i64),
+    pub(crate) changed: (i64, i64),
     /// When the file was made, or else last written, where the system does not say.
     pub(crate) born: (i64, i64),
 }

@@ -2,6 +2,7 @@
 //!
 //! Everything here blocks, and nothing knows of sockets. A config home is only ever read.
 
+pub mod archive;
 pub mod ask;
 pub mod catalogue;
 pub mod conversation;
@@ -13,6 +14,7 @@ pub mod fold;
 pub mod fork;
 pub mod homes;
 pub mod huge;
+pub mod packed;
 pub mod platform;
 pub mod record;
 pub mod registry;

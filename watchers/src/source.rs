@@ -5,7 +5,11 @@ use std::{fmt, fs::File, io, ops::Range, os::unix::fs::FileExt, path::Path, sync
 use ccmsg_protocol::Sid;
 
 pub use crate::disk::Stamp;
-use crate::{disk, transcript::lines::last_line_end};
+use crate::{
+    disk,
+    packed::{self, Packed},
+    transcript::lines::last_line_end,
+};
 
 /// Which transcript it is. This stays the same when the file moves or is archived.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -23,7 +27,12 @@ pub struct Source {
     id: TranscriptId,
     path: Arc<Path>,
     stamp: Stamp,
-    file: Arc<File>,
+    bytes: Arc<Bytes>,
+}
+
+enum Bytes {
+    Live(File),
+    Archived(Packed),
 }
 
 impl TranscriptId {
@@ -64,8 +73,18 @@ impl fmt::Display for TranscriptId {
 impl Source {
     /// `None` if nothing is at `path`. A file that is there but cannot be read is an error.
     pub fn open(id: &TranscriptId, path: &Path) -> io::Result<Option<Self>> {
-        let Some((file, metadata)) = disk::if_present(disk::open(path))? else { return Ok(None) };
-        Ok(Some(Self { id: id.clone(), path: path.into(), stamp: Stamp::from(&metadata), file: file.into() }))
+        let opened = if packed::is_packed(path) {
+            Packed::open(path).map(|packed| (packed.stamp(), Bytes::Archived(packed)))
+        } else {
+            disk::open(path).map(|(file, metadata)| (Stamp::from(&metadata), Bytes::Live(file)))
+        };
+        let source =
+            |(stamp, bytes)| Self { id: id.clone(), path: path.into(), stamp, bytes: Arc::new(bytes) };
+        Ok(disk::if_present(opened)?.map(source))
+    }
+
+    pub fn is_archived(&self) -> bool {
+        matches!(*self.bytes, Bytes::Archived(_))
     }
 
     pub fn id(&self) -> &TranscriptId {
@@ -100,12 +119,19 @@ impl Source {
 
     /// Fails with `UnexpectedEof` if the file has been cut shorter since it was opened.
     pub fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        self.file.read_exact_at(buffer, offset).map_err(|error| disk::naming(&self.path, error))
+        let read = match &*self.bytes {
+            Bytes::Live(file) => file.read_exact_at(buffer, offset),
+            Bytes::Archived(packed) => packed.read_exact_at(buffer, offset),
+        };
+        read.map_err(|error| disk::naming(&self.path, error))
     }
 
     /// Continues the CRC-32 `so_far` over a range.
     pub(crate) fn checksum(&self, range: Range<u64>, so_far: u32) -> io::Result<u32> {
         const STEP: u64 = 128 << 10;
+        if let Bytes::Archived(packed) = &*self.bytes {
+            return packed.checksum(range, so_far).map_err(|error| disk::naming(&self.path, error));
+        }
         let mut hasher = crc32fast::Hasher::new_with_initial(so_far);
         let mut buffer = vec![0; (range.end - range.start).min(STEP) as usize];
         for at in range.clone().step_by(STEP as usize) {
@@ -118,6 +144,10 @@ impl Source {
 
     /// The same file, with the length and times that it has now.
     pub fn refreshed(&self) -> io::Result<Self> {
-        Ok(Self { stamp: Stamp::from(&self.file.metadata()?), ..self.clone() })
+        let stamp = match &*self.bytes {
+            Bytes::Live(file) => Stamp::from(&file.metadata()?),
+            Bytes::Archived(_) => self.stamp,
+        };
+        Ok(Self { stamp, ..self.clone() })
     }
 }

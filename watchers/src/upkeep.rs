@@ -1,4 +1,4 @@
-//! The thread that keeps the state folder true to the homes while nobody asks anything.
+//! The threads that keep the state folder true to the homes while nobody asks anything.
 
 use std::{
     io,
@@ -8,6 +8,7 @@ use std::{
 };
 
 use crate::{
+    archive::Archive,
     catalogue::{Catalogue, Recency},
     digest::Cache,
     search::Search,
@@ -18,6 +19,9 @@ use crate::{
 const TICK: Duration = Duration::from_secs(1);
 /// Changes come in bursts, and one round takes in a whole burst.
 const BURST: Duration = Duration::from_millis(20);
+/// At the most, for what no file event reports.
+const WALK_EVERY: Duration = Duration::from_secs(10);
+const SWEEP_EVERY: Duration = Duration::from_secs(600);
 /// A broker that has just started is about to be asked something, and leaves the cores to that.
 const READ_AHEAD_AFTER: Duration = Duration::from_secs(60);
 
@@ -28,10 +32,10 @@ struct Duties {
     search: Arc<Search>,
 }
 
-/// The running thread. Dropping it stops the thread and stores the catalogue.
+/// The running threads. Dropping it stops them and stores the catalogue.
 pub struct Upkeep {
     catalogue: Catalogue,
-    wanted: Option<CancelOnDrop>,
+    running: Option<CancelOnDrop>,
 }
 
 impl Upkeep {
@@ -40,6 +44,7 @@ impl Upkeep {
         cache: &Cache,
         transcripts: &Transcripts,
         search: &Arc<Search>,
+        archive: &Arc<Archive>,
     ) -> Self {
         let duties = Duties {
             catalogue: catalogue.clone(),
@@ -47,16 +52,19 @@ impl Upkeep {
             marks: transcripts.marks.clone(),
             search: search.clone(),
         };
-        let wanted = CancelOnDrop::default();
-        let cancel = wanted.cancel();
+        let running = CancelOnDrop::default();
+        let cancel = running.cancel();
         thread::spawn(move || duties.run(&cancel));
-        Self { catalogue: catalogue.clone(), wanted: Some(wanted) }
+        let archive = archive.clone();
+        let cancel = running.cancel();
+        thread::spawn(move || archive.look_after(&cancel));
+        Self { catalogue: catalogue.clone(), running: Some(running) }
     }
 }
 
 impl Drop for Upkeep {
     fn drop(&mut self) {
-        self.wanted = None;
+        self.running = None;
         self.catalogue.interrupt();
         report("store the catalogue", self.catalogue.save());
     }
@@ -66,11 +74,11 @@ impl Duties {
     /// Not at low priority, since it takes locks that answers wait for.
     fn run(&self, cancel: &Cancel) {
         let started = Instant::now();
-        let mut walking = Pace::after(Duration::from_secs(10), 1000);
+        let mut walking = Pace::new(WALK_EVERY, 1000).starting_after(WALK_EVERY);
         let mut reading = Pace::new(Duration::ZERO, 100);
         let mut saving = Pace::new(TICK, 100);
         let mut tidying = Pace::new(Duration::ZERO, 100);
-        let mut sweeping = Pace::after(Duration::from_secs(600), 1000);
+        let mut sweeping = Pace::new(SWEEP_EVERY, 1000).starting_after(READ_AHEAD_AFTER);
         let mut has_read_ahead = false;
         while cancel.check().is_ok() {
             self.catalogue.update(Recency::Heard);

@@ -31,6 +31,7 @@ fn pool(name: &'static str) -> ThreadPool {
 /// Spaces out a task that repeats, by how long it takes.
 pub(crate) struct Pace {
     least_gap: Duration,
+    longest_gap: Duration,
     /// It takes one part in this many of the time, at most.
     share: u32,
     next: Instant,
@@ -39,12 +40,16 @@ pub(crate) struct Pace {
 impl Pace {
     /// It is due at once.
     pub(crate) fn new(least_gap: Duration, share: u32) -> Self {
-        Self { least_gap, share, next: Instant::now() }
+        Self { least_gap, longest_gap: Duration::MAX, share, next: Instant::now() }
     }
 
-    /// It is first due after one gap.
-    pub(crate) fn after(least_gap: Duration, share: u32) -> Self {
-        Self { least_gap, share, next: Instant::now() + least_gap }
+    pub(crate) fn starting_after(self, delay: Duration) -> Self {
+        Self { next: Instant::now() + delay, ..self }
+    }
+
+    /// For a task whose one long run says nothing of the next.
+    pub(crate) fn resting_at_most(self, longest_gap: Duration) -> Self {
+        Self { longest_gap, ..self }
     }
 
     /// Runs the task if it is due. The cost is the thread's own time, which a busy machine does not stretch.
@@ -53,7 +58,7 @@ impl Pace {
             let before = thread_time();
             task();
             let cost = thread_time().saturating_sub(before);
-            self.next = Instant::now() + self.least_gap.max(cost * self.share);
+            self.next = Instant::now() + (cost * self.share).clamp(self.least_gap, self.longest_gap);
         }
     }
 }

@@ -9,7 +9,7 @@ use ccmsg_protocol::{
 use super::Local;
 use crate::{
     access::Caller,
-    ops::{Job, Reply, control, conversation, history, reading},
+    ops::{Job, Reply, archive, control, conversation, history, naming, reading},
 };
 
 impl Local {
@@ -67,6 +67,19 @@ fn dispatch(local: Arc<Local>, job: Arc<Job>, request: Request) -> Reply {
             job.blocking(move |call| history::session_fork_origin(&local.sessions.catalogue, &local.cache, call, args)),
         Request::SessionLastLiveRemove(args) =>
             job.blocking(move |_| history::session_last_live_remove(&local.sessions, args)),
+        Request::SessionResolve(args) =>
+            job.blocking(move |call| naming::session_resolve(&local.sessions, &local.search, call, args)),
+
+        Request::ArchiveStatus(_) =>
+            job.blocking(move |_| Ok(local.archive.state()?)),
+        Request::ArchiveSync(args) =>
+            job.blocking(move |call| Ok(local.archive.sync(args.verify == Some(true), call.cancel)?)),
+        Request::ArchiveChoose(args) =>
+            job.blocking(move |call| archive::archive_choose(&local.archive, call, args)),
+        Request::ArchiveRemove(args) =>
+            job.blocking(move |call| archive::archive_remove(&local.archive, call, args)),
+        Request::ArchiveRestore(args) =>
+            job.blocking(move |call| archive::archive_restore(&local.archive, &local.instance.id, call, args)),
 
         Request::TokenCreate(args) =>
             job.blocking(move |_| local.tokens.create(args)),

@@ -12,8 +12,8 @@ use ccmsg_guard::Guard;
 use ccmsg_live::Live;
 use ccmsg_protocol::{InstanceId, now_ms};
 use ccmsg_watchers::{
-    catalogue::Catalogue, conversation::Conversations, digest::Cache, dump, homes::Homes, platform,
-    search::Search, status::Statuses, transcript::Transcripts, watch::Watcher,
+    archive::Archive, catalogue::Catalogue, conversation::Conversations, digest::Cache, dump, homes::Homes,
+    platform, search::Search, status::Statuses, transcript::Transcripts, watch::Watcher,
 };
 pub(crate) use instance::Instance;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -32,6 +32,7 @@ pub(crate) struct Local {
     pub(crate) sessions: Arc<Sessions>,
     pub(crate) conversations: Conversations,
     pub(crate) search: Arc<Search>,
+    pub(crate) archive: Arc<Archive>,
     pub(crate) live: Arc<Live>,
     pub(crate) tokens: Arc<Tokens>,
     pub(crate) codes: Arc<SignInCodes>,
@@ -78,6 +79,7 @@ impl Local {
             move |workspace| workspaces::poke(&poked, workspace),
         )?;
         let search = Search::new(&catalogue, &cache, &id);
+        let archive = Archive::new(&catalogue, &id);
         let sessions = Sessions {
             instance: id.clone(),
             transcripts: Transcripts::new(&catalogue, folder.marks()),
@@ -101,6 +103,7 @@ impl Local {
             sessions: Arc::new(sessions),
             conversations: Conversations::new(&cache),
             search: Arc::new(search),
+            archive: Arc::new(archive),
             live: Arc::new(live),
             tokens: Arc::new(Tokens::load(&folder.owner_token, &database)?),
             codes: Arc::new(SignInCodes::new(&folder.owner_token)),

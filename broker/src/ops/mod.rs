@@ -1,10 +1,12 @@
 //! The ops' handlers, each named after its op. A handler takes the parts of the broker that it
 //! needs, and may block.
 
+pub(crate) mod archive;
 mod call;
 pub(crate) mod control;
 pub(crate) mod conversation;
 pub(crate) mod history;
+pub(crate) mod naming;
 pub(crate) mod reading;
 
 pub(crate) use call::{Call, Job, Reply};

@@ -43,6 +43,7 @@ impl Gather<'_> {
         Some(match merge {
             Merge::AllTerminated => self.all_terminated(&others, is_here_too).await,
             Merge::AnyRemoved => self.any_removed(&others).await,
+            Merge::BestNamed => self.name(&others).await,
             Merge::SearchHits => self.search(others).await,
         })
     }

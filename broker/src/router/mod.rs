@@ -2,6 +2,7 @@
 
 mod each_instance;
 mod merge;
+mod merge_names;
 mod merge_search;
 
 use std::sync::Arc;

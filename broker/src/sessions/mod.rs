@@ -37,8 +37,29 @@ impl Sessions {
         if transcript.exists()? || self.rescan()?.connected.contains_key(sid) {
             Ok(transcript)
         } else {
-            Err(unknown.because(format!("no session has the `sid` {}", **sid)))
+            Err(self.catalogue.none_found(sid, unknown))
         }
+    }
+
+    /// Shows the id, title and folder of each listed session, and whether it runs. Blocks.
+    pub(crate) fn each_listed(
+        &self,
+        mut look: impl FnMut(&Sid, Option<&str>, &str, bool),
+    ) -> std::io::Result<()> {
+        let rescanned = self.rescan();
+        let view = self.roster.view();
+        for (sid, connected) in &view.connected {
+            if let Some(running) = &connected.running {
+                look(sid, running.name.as_deref(), &running.cwd, true);
+            }
+            if let Some(hello) = connected.greeting.as_ref().map(|greeting| &greeting.hello) {
+                look(sid, hello.title.as_deref(), hello.cwd.as_deref().unwrap_or_default(), true);
+            }
+        }
+        for ended in &view.ended {
+            look(&ended.sid, ended.title.as_deref(), &ended.cwd, false);
+        }
+        rescanned.map(drop)
     }
 
     /// The status of such a session. Blocks.

@@ -72,6 +72,8 @@ pub enum Merge {
     AllTerminated,
     /// `removed` holds if it does on any.
     AnyRemoved,
+    /// The sessions that a name fits best, of those of all.
+    BestNamed,
     /// One page of the hits of all.
     SearchHits,
 }

@@ -53,6 +53,19 @@ ops! {
         Yes, No, BySid, Scan, Small, Reads, Fork;
     SessionLastLiveRemove "session_last_live_remove" SessionLastLiveRemoveArgs -> SessionLastLiveRemoveResult:
         Yes, No, Everywhere(AnyRemoved), Quick, Small, Changes;
+    SessionResolve "session_resolve" SessionResolveArgs -> SessionResolveResult:
+        Yes, No, Everywhere(BestNamed), Scan, Small, Reads;
+
+    ArchiveStatus "archive_status" ArchiveStatusArgs -> ArchiveState:
+        Yes, No, Here, Scan, Small, Reads;
+    ArchiveSync "archive_sync" ArchiveSyncArgs -> ArchiveState:
+        Yes, No, Here, Wait, Small, Changes;
+    ArchiveChoose "archive_choose" ArchiveChooseArgs -> ArchiveState:
+        Yes, No, Here, Wait, Small, Audited;
+    ArchiveRemove "archive_remove" ArchiveRemoveArgs -> ArchiveRemoveResult:
+        Yes, No, BySid, Wait, Small, Audited;
+    ArchiveRestore "archive_restore" ArchiveRestoreArgs -> ArchiveRestoreResult:
+        Yes, No, BySid, Wait, Small, Audited;
 
     TokenCreate "token_create" TokenCreateArgs -> TokenCreateResult:
         Yes, No, Here, Quick, Small, Changes;

@@ -9,7 +9,7 @@ use std::{
 use ccmsg_protocol::Sid;
 
 use super::{Facts, Listed, Listing, Unreadable, changes::Changed, names::Names};
-use crate::{digest::Reading, source::Stamp};
+use crate::{archive::Shelves, digest::Reading, source::Stamp};
 
 #[derive(Default)]
 pub(super) struct Index {
@@ -26,6 +26,8 @@ pub(super) struct Index {
     pub(super) is_unsaved: bool,
     /// Sessions whose files have changed, until [`Index::settle`].
     touched: HashSet<Sid>,
+    /// Files that are gone, each with whether its deletion was reported. Likewise.
+    lost: Vec<(Listed, bool)>,
 }
 
 #[derive(Default)]
@@ -34,7 +36,9 @@ pub(super) struct Session {
     pub(super) files: Vec<Listed>,
     /// Files as they were last seen, in places that cannot be looked at now.
     pub(super) away: Vec<Listed>,
-    /// Of its first file.
+    /// Sole copies in the archive.
+    pub(super) archived: Vec<Listed>,
+    /// Of the transcript that its id stands for.
     pub(super) facts: Reading<Facts>,
 }
 
@@ -47,16 +51,53 @@ pub(super) struct Unread {
 impl Session {
     /// The transcript that the session's id stands for.
     pub(super) fn listed(&self) -> Option<&Listed> {
-        self.files.first()
+        self.files.first().or_else(|| self.archived.first().filter(|_| self.away.is_empty()))
+    }
+
+    /// That one and its duplicates. A copy whose transcript has come back is none.
+    pub(super) fn transcripts(&self) -> impl Iterator<Item = &Listed> {
+        let is_back = |copy: &Listed| {
+            self.files.iter().any(|file| file.home == copy.home && file.project() == copy.project())
+        };
+        self.files.iter().chain(self.archived.iter().filter(move |copy| !is_back(copy)))
     }
 }
 
 impl Index {
     /// Takes in a session as an earlier run left it, to be corrected by the first look at the disk.
-    pub(super) fn restore(&mut self, files: Vec<Listed>, facts: Reading<Facts>) {
-        if let Some(sid) = files.first().map(|listed| listed.sid.clone()) {
+    pub(super) fn restore(&mut self, sid: Sid, files: Vec<Listed>, facts: Reading<Facts>) {
+        self.touched.insert(sid.clone());
+        self.sessions.insert(sid, Session { files, facts, ..Session::default() });
+    }
+
+    /// Likewise for what the archive holds, so that each transcript which has a copy is either found or missed.
+    pub(super) fn with_copies(mut self, copies: Listing) -> Self {
+        self.unreadable.extend(copies.unreadable.into_iter().map(|place| (place.path, place.cause)));
+        for listed in copies.transcripts {
+            self.touched.insert(listed.sid.clone());
+            let session = self.sessions.entry(listed.sid.clone()).or_default();
+            if listed.archived {
+                session.archived.push(listed);
+            } else if session.files.iter().all(|known| known.path != listed.path) {
+                session.files.push(listed);
+            }
+        }
+        self
+    }
+
+    pub(super) fn take_sole_copy(&mut self, copy: Listed) {
+        self.touched.insert(copy.sid.clone());
+        let archived = &mut self.sessions.entry(copy.sid.clone()).or_default().archived;
+        archived.retain(|known| known.path != copy.path);
+        archived.push(copy);
+    }
+
+    pub(super) fn forget_sole_copy(&mut self, sid: &Sid, path: &Path) {
+        if let Some(session) = self.sessions.get_mut(sid) {
+            session.archived.retain(|known| known.path != path);
             self.touched.insert(sid.clone());
-            self.sessions.insert(sid, Session { files, facts, ..Session::default() });
+            self.losses += 1;
+            self.is_unsaved = true;
         }
     }
 
@@ -97,6 +138,7 @@ impl Index {
         if !was_deleted && self.is_out_of_reach(&listed.path) {
             self.sessions.entry(listed.sid.clone()).or_default().away.push(listed);
         } else {
+            self.lost.push((listed, was_deleted));
             self.losses += 1;
             self.is_unsaved = true;
         }
@@ -136,11 +178,18 @@ impl Index {
     }
 
     /// Ends a round of changes. A file that moved has been both missed and found by now.
-    pub(super) fn settle(&mut self) {
+    pub(super) fn settle(&mut self, shelves: &Shelves) {
+        for (lost, was_deleted) in std::mem::take(&mut self.lost) {
+            let remaining = self.sessions.get(&lost.sid).map_or(&[][..], |session| &session.files);
+            if let Some(copy) = shelves.settle(&lost, was_deleted, remaining) {
+                self.take_sole_copy(copy);
+            }
+        }
         for sid in std::mem::take(&mut self.touched) {
             let Some(session) = self.sessions.get_mut(&sid) else { continue };
             session.files.sort_by_key(|listed| Reverse(listed.stamp.modified));
-            for (rank, listed) in session.files.iter_mut().enumerate() {
+            session.archived.sort_by_key(|listed| Reverse(listed.stamp.modified));
+            for (rank, listed) in session.files.iter_mut().chain(&mut session.archived).enumerate() {
                 let of_path = || crc32fast::hash(listed.path.as_os_str().as_encoded_bytes());
                 listed.id.duplicate = (rank > 0).then(of_path);
             }

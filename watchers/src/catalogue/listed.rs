@@ -10,7 +10,7 @@ use std::{
 use ccmsg_protocol::Sid;
 
 use crate::{
-    disk,
+    disk, packed,
     source::{Source, Stamp, TranscriptId},
     transcript::agents::is_run_id,
 };
@@ -64,6 +64,11 @@ impl Listed {
     /// `None` if the file has just gone.
     pub fn open(&self) -> io::Result<Option<Source>> {
         Source::open(&self.id, &self.path)
+    }
+
+    /// The file to show a person, which for an archived transcript is the compressed one.
+    pub fn file(&self) -> PathBuf {
+        if self.archived { packed::file_of(&self.path) } else { self.path.clone() }
     }
 
     /// The name of the project folder that a session's transcript is in, or was.

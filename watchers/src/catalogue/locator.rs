@@ -9,7 +9,7 @@ use ccmsg_protocol::Sid;
 
 use super::{Catalogue, Recency};
 use crate::{
-    disk,
+    disk, packed,
     source::{Source, TranscriptId},
 };
 
@@ -35,8 +35,9 @@ impl Locator {
     pub fn locate(&mut self, urgent: bool) -> io::Result<Option<&Path>> {
         let was_present = self.present;
         self.present = match &self.path {
-            Some(path) => disk::stamp(path)?.is_some(),
-            None => false,
+            // A copy gives way to its transcript when that comes back.
+            Some(path) if !packed::is_packed(path) => disk::stamp(path)?.is_some(),
+            _ => false,
         };
         if !self.present
             && let Some(path) = self.search(urgent || was_present)?
@@ -61,7 +62,7 @@ impl Locator {
 
     /// Opens the transcript, wherever it is now. `None` if there is none.
     pub fn open(&mut self, urgent: bool) -> io::Result<Option<Source>> {
-        if let Some(source) = self.open_where_it_was()? {
+        if let Some(source) = self.open_where_it_was()?.filter(|source| !source.is_archived()) {
             return Ok(Some(source));
         }
         self.locate(urgent)?;

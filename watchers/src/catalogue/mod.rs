@@ -3,6 +3,7 @@
 //! It keeps an index of the homes, corrects it by file events before each answer, and stores it with
 //! each session's facts, so that listing and naming read no transcript twice.
 
+mod archived;
 mod changes;
 mod facts;
 mod index;
@@ -26,7 +27,7 @@ use std::{
 use ccmsg_protocol::{ErrorCode, Sid, WireError};
 use changes::Changes;
 pub use facts::Facts;
-use index::Index;
+use index::{Index, Session};
 pub use listed::{Listed, Listing, Unreadable};
 pub use locator::Locator;
 pub use names::Name;
@@ -34,7 +35,7 @@ pub use naming::Named;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use survey::Survey;
 
-use crate::{digest::Reading, disk, homes::Homes, source::Source, work::Cancel};
+use crate::{archive::Shelves, digest::Reading, disk, homes::Homes, source::Source, work::Cancel};
 
 #[derive(Clone)]
 pub struct Catalogue(Arc<Parts>);
@@ -44,6 +45,7 @@ struct Parts {
     /// Its own, in the state folder.
     folder: PathBuf,
     changes: Changes,
+    shelves: Shelves,
     /// `None` until it is first needed, so that the broker starts at once.
     state: Mutex<Option<State>>,
     saving: Mutex<()>,
@@ -76,6 +78,7 @@ impl Catalogue {
             homes: homes.clone(),
             folder,
             changes,
+            shelves: Shelves::open(homes, state.join("archive")),
             state: Mutex::new(None),
             saving: Mutex::new(()),
         }))
@@ -88,7 +91,7 @@ impl Catalogue {
     /// Every session's transcript as it is now.
     pub fn list(&self) -> Listing {
         let index = self.index(Recency::Now);
-        let files = index.sessions.values().flat_map(|session| &session.files);
+        let files = index.sessions.values().flat_map(Session::transcripts);
         let mut listing = Listing { transcripts: files.cloned().collect(), unreadable: index.unreadable() };
         drop(index);
         for listed in listing.transcripts.iter_mut().filter(|listed| listed.is_linked) {
@@ -228,7 +231,7 @@ impl Catalogue {
         }
         MutexGuard::map(self.0.state.lock(), |state| {
             let State { index, surveys } = state.get_or_insert_with(|| State {
-                index: stored::load(&self.0.folder, self.homes()),
+                index: stored::load(&self.0.folder, self.homes()).with_copies(self.shelves().list()),
                 surveys: self.homes().paths().iter().map(|home| Survey::new(home)).collect(),
             });
             let mut changed = changes.take();
@@ -240,7 +243,7 @@ impl Catalogue {
             for survey in surveys {
                 survey.update(index, changes, &changed);
             }
-            index.settle();
+            index.settle(self.shelves());
             index
         })
     }

@@ -45,6 +45,11 @@ impl Catalogue {
         Ok(Named { sessions, unreadable })
     }
 
+    /// Whether all of a home's sessions are there.
+    pub fn is_whole_home(&self, place: &Unreadable) -> bool {
+        self.homes().paths().iter().any(|home| place.path == home.join("projects"))
+    }
+
     /// A session's facts as they were last read, and whether it is archived.
     pub fn remembered(&self, sid: &Sid) -> Option<(Facts, bool)> {
         let index = self.index_as_it_is();

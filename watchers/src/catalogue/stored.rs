@@ -8,6 +8,7 @@ use std::{
     sync::Arc,
 };
 
+use ccmsg_protocol::Sid;
 use serde::{Deserialize, Serialize};
 
 use super::{Facts, Listed, index::Index, walk};
@@ -21,11 +22,12 @@ use crate::{
 const FILE: &str = "sessions";
 const UNFINISHED: &str = "sessions.partial";
 /// Its number rises whenever the layout or the rules of reading facts change.
-const FORMAT: &str = concat!("catalogue1 ", env!("CARGO_PKG_VERSION"));
+const FORMAT: &str = concat!("catalogue2 ", env!("CARGO_PKG_VERSION"));
 
 /// One line of the file.
 #[derive(Serialize, Deserialize)]
 struct Row<F> {
+    sid: Sid,
     files: Vec<(PathBuf, Stamp)>,
     facts: F,
 }
@@ -51,18 +53,18 @@ pub(super) fn load(folder: &Path, homes: &Homes) -> Index {
             let home = homes.iter().find(|home| path.ancestors().nth(3) == Some(home))?;
             Some(Listed::new(TranscriptId::session(&walk::sid_of(&path)?), home, path, stamp))
         });
-        index.restore(files.collect(), row.facts);
+        index.restore(row.sid, files.collect(), row.facts);
     }
     index
 }
 
 pub(super) fn encode(index: &Index) -> Vec<u8> {
     let mut bytes = FORMAT.as_bytes().to_vec();
-    for session in index.sessions.values() {
+    for (sid, session) in &index.sessions {
         let files = session.files.iter().chain(&session.away);
         let files = files.map(|listed| (listed.path.clone(), listed.stamp)).collect();
         // A path that is not text costs only its own row.
-        if let Ok(row) = serde_json::to_vec(&Row { files, facts: &session.facts }) {
+        if let Ok(row) = serde_json::to_vec(&Row { sid: sid.clone(), files, facts: &session.facts }) {
             bytes.push(b'\n');
             bytes.extend(row);
         }

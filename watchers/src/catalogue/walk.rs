@@ -16,7 +16,7 @@ use super::{Listed, Listing, Unreadable};
 use crate::{
     disk,
     source::{Stamp, TranscriptId},
-    transcript::agents::is_agent_id,
+    transcript::agents::{is_agent_id, is_behind_a_link},
 };
 
 /// Every session's transcript in a home.
@@ -90,7 +90,7 @@ fn add(
 }
 
 /// The session whose transcript has this name.
-pub(super) fn sid_of(path: &Path) -> Option<Sid> {
+pub(crate) fn sid_of(path: &Path) -> Option<Sid> {
     disk::name(path).strip_suffix(".jsonl")?.parse().ok()
 }
 
@@ -99,11 +99,8 @@ pub(super) fn agents(session: &Listed) -> io::Result<Vec<Listed>> {
     let top = session.path.with_extension("").join("subagents");
     let mut folders = disk::list(&top.join("workflows"))?;
     folders.insert(0, top);
-    let project = session.path.parent().unwrap_or(&session.path);
-    let is_linked =
-        |path: &PathBuf| path.ancestors().take_while(|part| *part != project).any(Path::is_symlink);
     let mut agents = Vec::new();
-    for folder in folders.iter().filter(|folder| !is_linked(folder)) {
+    for folder in folders.iter().filter(|folder| !is_behind_a_link(folder, &session.path)) {
         for path in disk::list(folder)? {
             let agent_id =
                 disk::name(&path).strip_prefix("agent-").and_then(|name| name.strip_suffix(".jsonl"));
@@ -112,7 +109,10 @@ pub(super) fn agents(session: &Listed) -> io::Result<Vec<Listed>> {
             };
             let id = session.id.agent(agent_id);
             if let Some(stamp) = disk::stamp(&path)? {
-                agents.push(Listed::new(id, &session.home, path, stamp));
+                agents.push(Listed {
+                    archived: session.archived,
+                    ..Listed::new(id, &session.home, path, stamp)
+                });
             }
         }
     }

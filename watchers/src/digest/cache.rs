@@ -2,9 +2,8 @@
 //! so the folder can be removed at any time.
 
 use std::{
-    fs::{self, DirBuilder},
+    fs,
     io::{self, Write},
-    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     sync::{
         Arc, Once,
@@ -104,7 +103,7 @@ impl Cache {
         rest.extend(checksum.finalize().to_le_bytes());
 
         let _writing = self.writing.read();
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        disk::create_private(&self.folder)?;
         let prefix = format!("{transcript}.");
         let mut file =
             tempfile::Builder::new().prefix(&prefix).suffix(UNFINISHED).tempfile_in(&self.folder)?;

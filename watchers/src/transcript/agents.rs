@@ -30,8 +30,7 @@ impl AgentName {
 
     /// Its transcript, given the session's. No link is followed on the way down.
     pub(super) fn path(&self, session: &Path) -> Result<PathBuf, WireError> {
-        let project = session.parent().unwrap_or(session).canonicalize()?;
-        let agents = project.join(session.file_stem().unwrap_or_default()).join("subagents");
+        let agents = session.with_extension("").join("subagents");
         let (path, field) = match self {
             Self::Id { agent_id, run_id } => {
                 let folder = run_id.as_ref().map_or(agents.clone(), |run| agents.join("workflows").join(run));
@@ -39,20 +38,31 @@ impl AgentName {
             }
             Self::Teammate(name) => (newest_teammate(&agents, name)?, "teammate"),
         };
-        path.filter(|path| path.is_file() && path.canonicalize().is_ok_and(|real| real == *path)).ok_or_else(
-            || ErrorCode::NotFound.because(format!("the session has no transcript for that `{field}`")),
-        )
+        match path {
+            Some(path) if !is_behind_a_link(&path, session) && disk::stamp(&path)?.is_some() => Ok(path),
+            _ => {
+                Err(ErrorCode::NotFound.because(format!("the session has no transcript for that `{field}`")))
+            }
+        }
     }
 }
 
+/// Whether a link lies on the way from a session's project folder down to `path`.
+pub(crate) fn is_behind_a_link(path: &Path, session: &Path) -> bool {
+    path.ancestors().take_while(|part| Some(*part) != session.parent()).any(Path::is_symlink)
+}
+
 fn newest_teammate(agents: &Path, name: &str) -> std::io::Result<Option<PathBuf>> {
-    let matching = disk::list(agents)?.into_iter().filter_map(|meta_path| {
-        let transcript = agents.join(format!("agent-{}.jsonl", agent_id_of_meta(&meta_path)?));
-        let bytes = disk::read(&meta_path).ok()?;
-        let meta = Json::parse(&bytes)?;
-        (is_teammate(meta) && meta.get("name").is(name)).then_some(transcript)
-    });
-    Ok(matching.max_by_key(|transcript| transcript.metadata().and_then(|file| file.modified()).ok()))
+    let mut matching = Vec::new();
+    for meta_path in disk::list(agents)? {
+        let Some(agent_id) = agent_id_of_meta(&meta_path) else { continue };
+        let bytes = disk::if_present(disk::read(&meta_path))?.unwrap_or_default();
+        if Json::parse(&bytes).is_some_and(|meta| is_teammate(meta) && meta.get("name").is(name)) {
+            let transcript = agents.join(format!("agent-{agent_id}.jsonl"));
+            matching.push((disk::stamp(&transcript)?.map(|stamp| stamp.modified), transcript));
+        }
+    }
+    Ok(matching.into_iter().max().map(|(_, transcript)| transcript))
 }
 
 pub(crate) fn is_teammate(meta: Json<'_>) -> bool {

@@ -1,9 +1,9 @@
 //! Gives each incarnation of a transcript an id that outlives the broker.
 
 use std::{
-    fs::{self, DirBuilder, File},
+    fs::{self, File},
     io,
-    os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt},
+    os::unix::fs::{FileExt, OpenOptionsExt},
     path::PathBuf,
     sync::Arc,
     time::Duration,
@@ -22,6 +22,8 @@ use crate::{
 
 /// A mark is rewritten in place by one write, which is cheap enough for every append.
 const STORED_BYTES: usize = 512;
+/// Of a file at first sight. The rest follows in the background, so that its end can be shown at once.
+const FIRST_CHECKED_BYTES: u64 = 32 << 20;
 /// A mark younger than this may be waiting for its transcript's first line.
 const YOUNG: Duration = Duration::from_secs(24 * 3600);
 
@@ -38,6 +40,14 @@ pub(super) struct Mark {
     transcript: TranscriptId,
     state: State,
     file: Option<File>,
+    /// The id under which the rest is being checksummed.
+    completing: Option<u64>,
+}
+
+/// The beginning of a file, which its mark does not cover yet.
+pub(super) struct Gap {
+    id: u64,
+    pub(super) len: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -63,7 +73,8 @@ impl Marks {
             Some(state) => state,
             None => State { id: new_id()?, progress: Progress::default() },
         };
-        let mut mark = Mark { marks: self.clone(), transcript: transcript.clone(), state, file: None };
+        let mut mark =
+            Mark { marks: self.clone(), transcript: transcript.clone(), state, file: None, completing: None };
         if is_new {
             mark.save();
         }
@@ -86,7 +97,7 @@ impl Marks {
     }
 
     fn create(&self, transcript: &TranscriptId) -> io::Result<File> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        disk::create_private(&self.folder)?;
         let mut options = File::options();
         options.write(true).create(true).mode(0o600).custom_flags(OFlags::NONBLOCK.bits() as i32);
         options.open(self.path(transcript))
@@ -107,13 +118,42 @@ impl Mark {
         if progress.is_current(&source.stamp()) {
             return Ok(());
         }
+        // What was never checksummed can be vouched for only while that is under way, and the file only grows.
+        let has_gap = progress.start() > 0;
+        let is_beyond_proof =
+            has_gap && (self.completing != Some(*id) || source.len() <= progress.stamp().len);
+        if is_beyond_proof {
+            *progress = Progress::default();
+        }
         let look = progress.look(source, Check::Soon)?;
-        if look.replaced {
+        if look.replaced || is_beyond_proof {
             *id = new_id()?;
         }
-        progress.advance(source, &look, u64::MAX, |range, so_far| source.checksum(range, so_far))?;
+        let window = if source.is_archived() { u64::MAX } else { FIRST_CHECKED_BYTES };
+        progress.advance(source, &look, window, |range, so_far| source.checksum(range, so_far))?;
         self.save();
         Ok(())
+    }
+
+    /// The gap, unless there is none or someone has already taken it to fill.
+    pub(super) fn take_gap(&mut self) -> Option<Gap> {
+        let gap = Gap { id: self.state.id, len: self.state.progress.start() };
+        if gap.len == 0 || self.completing == Some(gap.id) {
+            return None;
+        }
+        self.completing = Some(gap.id);
+        Some(gap)
+    }
+
+    pub(super) fn fill(&mut self, gap: &Gap, checksum: io::Result<u32>) {
+        if gap.id != self.state.id {
+            return;
+        }
+        self.completing = None;
+        if let Ok(checksum) = checksum {
+            self.state.progress.extend_to_the_start(checksum);
+            self.save();
+        }
     }
 
     fn save(&mut self) {

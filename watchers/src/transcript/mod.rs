@@ -7,18 +7,22 @@ mod mark;
 pub(crate) mod progress;
 mod recheck;
 
-use std::{io, path::PathBuf, sync::Arc};
+use std::{
+    io,
+    path::PathBuf,
+    sync::{Arc, Weak},
+};
 
 pub use agents::AgentName;
 use ccmsg_protocol::{ErrorCode, Sid, TranscriptReadResult, WireError};
 pub use lines::Anchor;
-use mark::Mark;
 pub(crate) use mark::Marks;
+use mark::{Gap, Mark};
 use parking_lot::Mutex;
 
 use crate::{
     catalogue::{Catalogue, Locator},
-    disk,
+    disk, platform,
     shared::Shared,
     source::{Source, TranscriptId},
 };
@@ -33,6 +37,7 @@ pub struct Transcripts {
 /// One session's or agent's transcript.
 pub struct Transcript {
     id: TranscriptId,
+    this: Weak<Self>,
     marks: Arc<Marks>,
     state: Mutex<(Locator, Option<Mark>)>,
 }
@@ -69,7 +74,8 @@ impl Transcripts {
 
     fn share(&self, id: TranscriptId, guess: Option<PathBuf>) -> Arc<Transcript> {
         self.open.get_or(id.clone(), || {
-            Arc::new(Transcript {
+            Arc::new_cyclic(|this| Transcript {
+                this: this.clone(),
                 id: id.clone(),
                 marks: self.marks.clone(),
                 state: Mutex::new((Locator::of(&self.catalogue, id, guess), None)),
@@ -164,7 +170,22 @@ impl Transcript {
         }
         if let Some(source) = &opened {
             mark.update(source)?;
+            if let Some(gap) = mark.take_gap() {
+                self.fill_in_background(source.clone(), gap);
+            }
         }
         Ok((opened, mark.file_id(), mark.end()))
+    }
+
+    fn fill_in_background(&self, source: Source, gap: Gap) {
+        let Some(this) = self.this.upgrade() else { return };
+        // Not in a pool, where it would hold up a search or a fold.
+        std::thread::spawn(move || {
+            platform::lower_thread_priority();
+            let checksum = source.checksum(0..gap.len, 0);
+            if let (_, Some(mark)) = &mut *this.state.lock() {
+                mark.fill(&gap, checksum);
+            }
+        });
     }
 }

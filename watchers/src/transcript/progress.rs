@@ -6,6 +6,7 @@
 
 use std::{io, ops::Range};
 
+use crc32fast::Hasher;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -98,6 +99,14 @@ impl Progress {
             self.recheck.get_or_insert_default().request(claim);
         }
         Ok(())
+    }
+
+    /// Takes in the bytes before its start, given their checksum.
+    pub(crate) fn extend_to_the_start(&mut self, checksum: u32) {
+        let mut whole = Hasher::new_with_initial(checksum);
+        whole.combine(&Hasher::new_with_initial_len(self.checksum, self.end() - self.start));
+        self.checksum = whole.finalize();
+        self.start = 0;
     }
 
     /// Whether a look at a file with this stamp would find nothing to do.

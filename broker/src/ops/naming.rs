@@ -1,0 +1,140 @@
+//! From what a person calls a session to its id.
+
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+};
+
+use ccmsg_protocol::{Candidate, NamedBy, SessionResolveArgs, SessionResolveResult, Sid, WireError, limits};
+use ccmsg_watchers::{catalogue::Name, search::Search};
+
+use super::Call;
+use crate::sessions::Sessions;
+
+const CANDIDATES_TOLD: usize = 20;
+/// So much of an id, which is what lists print, is not shared with a session that is out of sight.
+const TELLING_ID_CHARS: usize = 8;
+
+pub(crate) fn session_resolve(
+    sessions: &Sessions,
+    search: &Search,
+    call: &Call<'_>,
+    args: SessionResolveArgs,
+) -> Result<SessionResolveResult, WireError> {
+    let catalogue = &sessions.catalogue;
+    let name = Name::new(&args.name);
+    // One reading of history serves both this and the first search.
+    let never_read = catalogue.never_read();
+    if !never_read.is_empty() {
+        search.read_ahead(&never_read, call.cancel);
+    }
+    let named = catalogue.named(&name, call.cancel)?;
+
+    let mut cannot_tell = Vec::new();
+    let mut candidates: HashMap<Sid, Candidate> = HashMap::new();
+    for (sid, named_by) in named.sessions {
+        candidates.insert(sid.clone(), candidate(sessions, sid, named_by));
+    }
+    // A listed session may have no transcript, or go by another name than its transcript's.
+    let listed = sessions.each_listed(|sid, title, cwd, running| {
+        if let Some(named_by) = name.names(sid, title, Some(cwd)) {
+            let new = || candidate(sessions, sid.clone(), named_by);
+            let candidate = candidates.entry(sid.clone()).or_insert_with(new);
+            candidate.named_by = candidate.named_by.min(named_by);
+            candidate.title = candidate.title.take().or(title.map(clipped));
+            candidate.cwd = candidate.cwd.take().or(Some(cwd.to_owned()));
+        }
+        if let Some(candidate) = candidates.get_mut(sid) {
+            candidate.running |= running;
+        }
+    });
+    cannot_tell.extend(listed.err().map(|error| error.to_string()));
+
+    // One closed file must not make every exact name useless. A whole home that is away does.
+    let is_exact = candidates.values().any(is_exact);
+    let hiding = named.unreadable.into_iter().filter(|place| !is_exact || catalogue.is_whole_home(place));
+    cannot_tell.extend(hiding.map(|place| place.cause));
+    Ok(conclude(&args.name, candidates.into_values().collect(), 0, cannot_tell))
+}
+
+/// One result of those of several machines.
+pub(crate) fn merge(
+    name: &str,
+    results: Vec<SessionResolveResult>,
+    mut cannot_tell: Vec<String>,
+) -> SessionResolveResult {
+    let mut candidates: Vec<Candidate> =
+        results.iter().flat_map(|result| result.candidates.clone()).collect();
+    keep_the_best(&mut candidates);
+    let mut untold = 0;
+    for result in results {
+        // Those that it left out fit no better than the last that it told.
+        if result.candidates.last().is_some_and(|last| candidates.contains(last)) {
+            untold += result.total.saturating_sub(result.candidates.len() as u64);
+        }
+        cannot_tell.extend(result.cannot_tell);
+    }
+    conclude(name, candidates, untold, cannot_tell)
+}
+
+fn conclude(
+    name: &str,
+    mut candidates: Vec<Candidate>,
+    untold: u64,
+    mut cannot_tell: Vec<String>,
+) -> SessionResolveResult {
+    keep_the_best(&mut candidates);
+    candidates.sort_by(|a, b| order(a).cmp(&order(b)));
+    // Machines that share a home have the same sessions.
+    let mut met = HashSet::new();
+    candidates.retain(|candidate| met.insert(candidate.sid.clone()));
+
+    let total = candidates.len() as u64 + untold;
+    let is_beyond_doubt = |only: &&Candidate| {
+        cannot_tell.is_empty() || (only.named_by == NamedBy::Id && name.trim().len() >= TELLING_ID_CHARS)
+    };
+    let sid = candidates.first().filter(|_| total == 1).filter(is_beyond_doubt).map(|only| only.sid.clone());
+    candidates.truncate(CANDIDATES_TOLD);
+    cannot_tell.truncate(CANDIDATES_TOLD);
+    SessionResolveResult { sid, candidates, total, cannot_tell }
+}
+
+/// Forks and `/clear` inherit a title, and a folder has seen many sessions, so there the running ones
+/// have first claim.
+fn keep_the_best(candidates: &mut Vec<Candidate>) {
+    let one_runs = |how| candidates.iter().any(|candidate| candidate.running && candidate.named_by == how);
+    let title_is_running = one_runs(NamedBy::Title);
+    let folder_is_running = one_runs(NamedBy::Folder);
+    let has_exact = candidates.iter().any(is_exact);
+    candidates.retain(|candidate| match candidate.named_by {
+        NamedBy::Id => true,
+        NamedBy::Title => candidate.running || !title_is_running,
+        NamedBy::Folder | NamedBy::PartOfTitle => !has_exact && (candidate.running || !folder_is_running),
+    });
+}
+
+fn is_exact(candidate: &Candidate) -> bool {
+    matches!(candidate.named_by, NamedBy::Id | NamedBy::Title)
+}
+
+fn order(candidate: &Candidate) -> impl Ord {
+    (!candidate.running, Reverse(candidate.last_conversation_at), &candidate.sid)
+}
+
+fn candidate(sessions: &Sessions, sid: Sid, named_by: NamedBy) -> Candidate {
+    let (facts, archived) = sessions.catalogue.remembered(&sid).unwrap_or_default();
+    Candidate {
+        sid,
+        instance: sessions.instance.clone(),
+        named_by,
+        running: false,
+        title: facts.name().map(clipped),
+        cwd: facts.cwd,
+        last_conversation_at: facts.last_conversation_at,
+        archived: archived.then_some(true),
+    }
+}
+
+fn clipped(title: &str) -> String {
+    title.chars().take(limits::TITLE_CHARS).collect()
+}

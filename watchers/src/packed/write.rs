@@ -1,0 +1,226 @@
+//! Brings a copy up to date with its original, so that being killed at any step loses nothing.
+//!
+//! A new or changed copy is written elsewhere and moved into place. A large one whose original only
+//! grew is appended to, with a note of its old length by which [`Workshop::recover`] undoes that.
+
+use std::{
+    ffi::OsStr,
+    fs::{self, File, Permissions},
+    io::{self, Read, Seek, SeekFrom, Write},
+    os::unix::{
+        ffi::OsStrExt,
+        fs::{FileExt, MetadataExt, PermissionsExt},
+    },
+    path::{Path, PathBuf},
+};
+
+use tempfile::NamedTempFile;
+use zstd::{bulk::Compressor, zstd_safe::CParameter};
+
+use super::{Packed, Table, crash, file_of, table::FRAME_BYTES};
+use crate::{
+    disk::{self, Stamp},
+    work::Cancel,
+};
+
+/// With frames of this size, it packs real transcripts as tightly as zstd's default does whole files.
+const LEVEL: i32 = 6;
+/// A smaller copy is simply written again.
+const APPEND_FROM_BYTES: u64 = 256 << 10;
+/// Short frames pack badly, so they are merged once they take one part in this many of a copy.
+const SHORT_FRAME_SHARE: u64 = 8;
+/// Writing stops when no more than this, or a tenth of the disk, is free.
+const RESERVED_BYTES: u64 = 2 << 30;
+const UNDO_NOTE: &str = "append";
+
+/// A private folder for unfinished work, on the copies' own disk. One writer uses it at a time.
+pub(crate) struct Workshop(pub(crate) PathBuf);
+
+/// A file to be copied, as it was when it was opened.
+pub(crate) struct Original {
+    pub(crate) file: File,
+    pub(crate) stamp: Stamp,
+}
+
+/// How an existing copy compares with its original.
+pub(crate) struct Comparison {
+    packed: Packed,
+    /// How many of its leading frames hold what the original does.
+    true_frames: usize,
+}
+
+impl Comparison {
+    pub(crate) fn of(packed: Packed, original: &Original, cancel: &Cancel) -> io::Result<Self> {
+        let mut true_frames = 0;
+        let mut theirs = Vec::new();
+        for frame in packed.table.frames.iter().take_while(|frame| frame.end() <= original.stamp.len) {
+            cancel.check()?;
+            theirs.resize(frame.len as usize, 0);
+            original.file.read_exact_at(&mut theirs, frame.start)?;
+            if frame.len > 0 && !packed.unpack(frame).is_ok_and(|ours| ours == theirs) {
+                break;
+            }
+            true_frames += 1;
+        }
+        Ok(Self { packed, true_frames })
+    }
+
+    /// Whether all that the copy holds is still in the original.
+    pub(crate) fn is_true(&self) -> bool {
+        self.true_frames == self.packed.table.frames.len()
+    }
+
+    fn is_worth_appending_to(&self) -> bool {
+        let table = &self.packed.table;
+        let short = table.frames.iter().filter(|frame| frame.len < FRAME_BYTES);
+        // The first is no waste, since any copy ends in one.
+        let short_bytes: u64 = short.skip(1).map(|frame| u64::from(frame.packed_len)).sum();
+        table.packed_len() >= APPEND_FROM_BYTES && short_bytes * SHORT_FRAME_SHARE <= table.packed_len()
+    }
+}
+
+impl Workshop {
+    /// Undoes whatever a killed broker left half done.
+    pub(crate) fn recover(&self) -> io::Result<()> {
+        if let Some(note) = disk::if_present(disk::read(&self.0.join(UNDO_NOTE)))? {
+            disk::if_present(self.undo_append(&note))?;
+        }
+        disk::list(&self.0)?.iter().try_for_each(fs::remove_file)
+    }
+
+    /// The note holds the copy's inode, its old length and its place. It appeared whole or not at all.
+    fn undo_append(&self, note: &[u8]) -> io::Result<()> {
+        let Some((inode, rest)) = note.split_first_chunk() else { return Ok(()) };
+        let Some((len, place)) = rest.split_first_chunk() else { return Ok(()) };
+        let path = self.0.with_file_name(OsStr::from_bytes(place));
+        let (metadata, len) = (path.metadata()?, u64::from_le_bytes(*len));
+        if metadata.ino() == u64::from_le_bytes(*inode) && metadata.len() > len {
+            fs::set_permissions(&path, Permissions::from_mode(0o600))?;
+            let file = File::options().write(true).open(&path)?;
+            file.set_len(len)?;
+            file.sync_all()?;
+        }
+        Ok(())
+    }
+
+    /// Makes the copy at `path` equal to the original. Where that takes a new file, it is returned for
+    /// the caller to move into place.
+    pub(crate) fn update(
+        &self,
+        path: &Path,
+        old: Option<&Comparison>,
+        original: &Original,
+        cancel: &Cancel,
+    ) -> io::Result<Option<NamedTempFile>> {
+        match old.filter(|old| old.is_true()) {
+            Some(old) if old.packed.stamp() == original.stamp => {
+                old.packed.file.set_modified(original.stamp.changed_at())?;
+                Ok(None)
+            }
+            Some(old) if old.is_worth_appending_to() => {
+                self.append(&file_of(path), &old.packed, original, cancel)?;
+                Ok(None)
+            }
+            _ => self.rewrite(old, original, cancel).map(Some),
+        }
+    }
+
+    /// Whole frames that are still true are taken over as they are.
+    fn rewrite(
+        &self,
+        old: Option<&Comparison>,
+        original: &Original,
+        cancel: &Cancel,
+    ) -> io::Result<NamedTempFile> {
+        let mut new = self.new_file()?;
+        let mut table = Table::default();
+        if let Some(Comparison { packed, true_frames }) = old {
+            let whole =
+                packed.table.frames[..*true_frames].iter().take_while(|frame| frame.len == FRAME_BYTES);
+            table.frames.extend(whole);
+        }
+        require_room(new.as_file(), table.packed_len())?;
+        if let Some(old) = old {
+            io::copy(&mut (&old.packed.file).take(table.packed_len()), new.as_file_mut())?;
+        }
+        finish(new.as_file_mut(), table, original, cancel)?;
+        Ok(new)
+    }
+
+    fn append(&self, path: &Path, old: &Packed, original: &Original, cancel: &Cancel) -> io::Result<()> {
+        let Stamp { inode, len, .. } = old.own_stamp;
+        let place = self.0.parent().and_then(|archive| path.strip_prefix(archive).ok()).unwrap_or(path);
+        let mut file = File::options().write(true).open(path)?;
+        require_room(&file, 0)?;
+        let note = self.0.join(UNDO_NOTE);
+        self.write_whole(
+            &note,
+            &[&inode.to_le_bytes(), &len.to_le_bytes(), place.as_os_str().as_bytes()].concat(),
+        )?;
+
+        crash::step();
+        let mut table = old.table.clone();
+        table.leave_index_behind();
+        file.seek(SeekFrom::Start(len))?;
+        let outcome = finish(&mut file, table, original, cancel);
+        if outcome.is_err() {
+            file.set_len(len)?;
+        }
+        fs::remove_file(note)?;
+        crash::step();
+        // A note that came back after a power cut would undo what has been counted on since.
+        File::open(&self.0)?.sync_all()?;
+        outcome
+    }
+
+    /// Writes a small file so that it appears whole or not at all, and lasts.
+    pub(crate) fn write_whole(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        let folder = path.parent().unwrap_or(path);
+        let mut file = self.new_file()?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        disk::create_private(folder)?;
+        crash::step();
+        file.persist(path)?;
+        File::open(folder)?.sync_all()
+    }
+
+    fn new_file(&self) -> io::Result<NamedTempFile> {
+        disk::create_private(&self.0)?;
+        NamedTempFile::new_in(&self.0)
+    }
+}
+
+/// Writes the frames that `table` lacks, and then the index.
+fn finish(file: &mut File, mut table: Table, original: &Original, cancel: &Cancel) -> io::Result<()> {
+    let mut compressor = Compressor::new(LEVEL)?;
+    compressor.set_parameter(CParameter::ChecksumFlag(true))?;
+    let mut content = Vec::new();
+    while table.content_len() < original.stamp.len {
+        cancel.check()?;
+        content.resize((original.stamp.len - table.content_len()).min(FRAME_BYTES.into()) as usize, 0);
+        original.file.read_exact_at(&mut content, table.content_len())?;
+        let frame = compressor.compress(&content)?;
+        require_room(file, frame.len() as u64)?;
+        file.write_all(&frame)?;
+        crash::step();
+        table.push(frame.len() as u32, content.len() as u32, crc32fast::hash(&content));
+    }
+    table.stamp = original.stamp;
+    file.write_all(&table.encode())?;
+    crash::step();
+    file.set_modified(original.stamp.changed_at())?;
+    Ok(rustix::fs::fsync(file)?)
+}
+
+fn require_room(file: &File, bytes: u64) -> io::Result<()> {
+    let disk = rustix::fs::fstatvfs(file)?;
+    let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+    let reserved = RESERVED_BYTES.min(disk.f_blocks.saturating_mul(disk.f_frsize) / 10);
+    // A disk that states no size has no limit that can be known.
+    if disk.f_blocks == 0 || free >= reserved + bytes {
+        return Ok(());
+    }
+    let why = format!("the disk is nearly full, with {} MB free", free / 1_000_000);
+    Err(io::Error::new(io::ErrorKind::StorageFull, why))
+}
