@@ -30,6 +30,7 @@ pub(crate) struct ConfigFile {
     pub(crate) allow_origin: Vec<String>,
     pub(crate) workspace: BTreeMap<WorkspaceName, PathBuf>,
     pub(crate) instance: Option<InstanceId>,
+    pub(crate) trust_mesh: bool,
     nats: Option<String>,
     mesh_key_file: Option<PathBuf>,
     nats_creds: Option<PathBuf>,

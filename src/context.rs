@@ -66,6 +66,11 @@ impl Context {
         Ok(client.on(self.instance(&client)?))
     }
 
+    /// Whether the client is aimed at a broker on this machine, where its paths and programs are ours.
+    pub(crate) fn is_local(&self, client: &Client) -> bool {
+        self.url.is_none() && client.target().is_none_or(|target| *target == client.hello().instance)
+    }
+
     /// The instance that `--on` names.
     fn instance(&self, client: &Client) -> anyhow::Result<Option<InstanceId>> {
         let Some(name) = &self.on else { return Ok(None) };

@@ -14,9 +14,10 @@ mod measure;
 mod mesh;
 mod naming;
 mod search;
+mod send;
 mod subscriber;
 
-const GROUPS: [(&str, fn()); 15] = [
+const GROUPS: &[(&str, fn())] = &[
     ("fold", fold::run),
     ("real", fold::on_real_records),
     ("search", search::run),
@@ -30,6 +31,7 @@ const GROUPS: [(&str, fn()); 15] = [
     ("stalled", footprint::stalled_subscriber),
     ("idle", footprint::idle_broker),
     ("live", live::run),
+    ("send", send::run),
     ("mesh", mesh::run),
     ("tenfold", || {
         fold::tenfold();
@@ -40,7 +42,7 @@ const GROUPS: [(&str, fn()); 15] = [
 fn main() {
     ccmsg_watchers::platform::raise_descriptor_limit();
     let asked: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let names = GROUPS.map(|(name, _)| name);
+    let names = GROUPS.iter().map(|(name, _)| *name).collect::<Vec<_>>();
     assert!(asked.iter().all(|name| names.contains(&&**name)), "the groups are {names:?}");
     println!("| Measure | ccmsg | Anchor | Result | Goal | Met |\n|---|---|---|---|---|---|");
     GROUPS

@@ -14,6 +14,10 @@ pub const REQUESTS_IN_FLIGHT: usize = 256;
 pub const SUBSCRIPTIONS: usize = 4096;
 /// Claude Code cuts titles here, and sends much longer ones to the model as a prompt.
 pub const TITLE_CHARS: usize = 200;
+/// A message to a session, which is typed in many small pastes.
+pub const MESSAGE_CHARS: usize = 100_000;
+/// Its lines.
+pub const MESSAGE_LINES: usize = 5000;
 /// From connecting to `hello`.
 pub const HELLO_WITHIN: Duration = Duration::from_secs(10);
 /// A longer transcript line is replaced by a marker and never held in memory.

@@ -1,6 +1,7 @@
 //! The commands, one to a file: its arguments, then `run`.
 
 mod archive;
+mod attach;
 mod call;
 mod completions;
 mod doctor;
@@ -8,6 +9,7 @@ mod dump;
 mod env;
 mod files;
 mod forget;
+mod interrupt;
 mod kill;
 mod live;
 mod ls;
@@ -16,7 +18,9 @@ mod open;
 mod origin;
 mod rename;
 mod search;
+mod send;
 mod serve;
+mod start;
 mod status;
 mod stop;
 mod tail;
@@ -43,6 +47,18 @@ pub(crate) enum Command {
     Search(search::Args),
     /// Wait until a session is idle, waiting, stopped on an error or gone, and say which
     Wait(wait::Args),
+    /// Give a session a message
+    Send(send::Args),
+    /// Stop a session's turn, as Escape does
+    Interrupt(SessionName),
+    /// Tell a session that is stopped on an error to continue
+    Retry(send::RetryArgs),
+    /// Start a session in tmux
+    New(start::NewArgs),
+    /// Take up an ended session again, in tmux
+    Resume(start::ResumeArgs),
+    /// Go to a session's terminal
+    Attach(SessionName),
     /// End a session's process
     Kill(kill::Args),
     /// Retitle a session that runs in tmux
@@ -93,6 +109,12 @@ impl Command {
             Self::Tail(args) => tail::run(args, context).await,
             Self::Search(args) => search::run(args, context).await,
             Self::Wait(args) => wait::run(args, context).await,
+            Self::Send(args) => send::run(args, context).await,
+            Self::Interrupt(name) => interrupt::run(name, context).await,
+            Self::Retry(args) => send::retry(args, context).await,
+            Self::New(args) => start::new(args, context).await,
+            Self::Resume(args) => start::resume(args, context).await,
+            Self::Attach(name) => attach::run(name, context).await,
             Self::Kill(args) => kill::run(args, context).await,
             Self::Rename(args) => rename::run(args, context).await,
             Self::Env(args) => env::run(args, context).await,

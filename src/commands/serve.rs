@@ -39,6 +39,9 @@ pub(crate) struct Args {
     /// This broker's name in frames [default: ws://HOST:PORT]
     #[arg(long, value_name = "URL")]
     instance: Option<InstanceId>,
+    /// Let the other machines of a mesh send, answer, interrupt and start sessions here, and so run code as you
+    #[arg(long)]
+    trust_mesh: bool,
     #[command(flatten)]
     mesh: MeshOptions,
 }
@@ -69,7 +72,7 @@ pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
         workspaces: workspaces.into_iter().collect(),
         instance: args.instance.or(file.instance.clone()),
         mesh: args.mesh.resolve(file)?,
-        trust_mesh: false,
+        trust_mesh: args.trust_mesh || file.trust_mesh,
     })
     .await
     // A refusal is about a configured workspace, and trying again would not help.

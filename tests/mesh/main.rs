@@ -4,6 +4,7 @@
 mod support;
 
 mod access;
+mod acting;
 mod conversation;
 mod fleet;
 mod history;

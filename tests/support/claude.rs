@@ -13,6 +13,11 @@ use super::{Child, Ran, Scratch, Value, eventually, project};
 pub struct Tmux(pub PathBuf);
 
 impl Tmux {
+    /// The server that plain `tmux` starts for a program that [`Scratch::command`] runs.
+    pub fn usual(scratch: &Scratch) -> Self {
+        Self(scratch.home.join(format!("tmux-{}/default", rustix::process::getuid().as_raw())))
+    }
+
     pub fn run(&self, args: &[&str]) -> String {
         Ran::of(self.command().args(args)).ok()
     }

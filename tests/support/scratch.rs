@@ -63,6 +63,7 @@ impl Scratch {
             .env_clear()
             .env("HOME", &self.home)
             .env("TZ", "UTC")
+            .env("TMUX_TMPDIR", &self.home)
             .env("PATH", std::env::var_os("PATH").unwrap());
         command.current_dir(&self.home).stdin(Stdio::null());
         command

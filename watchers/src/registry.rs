@@ -94,6 +94,11 @@ impl Running {
         Self::parse(home, &disk::read(&Registry::folder(home).join(format!("{pid}.json"))).ok()?)
     }
 
+    /// Whether it is at its prompt, with nothing but shells at work.
+    pub fn is_idle(&self) -> bool {
+        matches!(self.status.as_deref(), Some("idle" | "shell"))
+    }
+
     pub fn is_waiting(&self) -> bool {
         self.status.as_deref() == Some("waiting")
     }

@@ -9,7 +9,7 @@ use ccmsg_protocol::{
 use super::Local;
 use crate::{
     access::Caller,
-    ops::{Job, Reply, archive, control, conversation, history, naming, reading},
+    ops::{Job, Reply, acting, archive, control, conversation, history, naming, reading, starting},
 };
 
 impl Local {
@@ -58,6 +58,21 @@ fn dispatch(local: Arc<Local>, job: Arc<Job>, request: Request) -> Reply {
             job.blocking(move |call| control::session_rename(&local.sessions, call, args)),
         Request::SessionEnvRead(args) =>
             job.blocking(move |call| control::session_env_read(&local.sessions, call, args)),
+
+        Request::SessionSend(args) =>
+            job.blocking(move |call| acting::session_send(&local.sessions, &local.acts, call, &args)),
+        Request::SessionRetry(args) =>
+            job.blocking(move |call| acting::session_retry(&local.sessions, &local.acts, call, &args)),
+        Request::SessionInterrupt(args) =>
+            job.blocking(move |call| acting::session_interrupt(&local.sessions, &local.acts, call, &args)),
+        Request::SessionTurnRead(args) =>
+            job.waiting(|job| acting::session_turn_read(local.sessions.clone(), local.instance.stopping.clone(), job, args)),
+        Request::SessionAttach(args) =>
+            job.blocking(move |_| acting::session_attach(&local.sessions, &local.instance.host, &args)),
+        Request::SessionNew(args) =>
+            job.blocking(move |call| starting::session_new(&local.sessions, &local.acts, call, &args)),
+        Request::SessionResume(args) =>
+            job.blocking(move |call| starting::session_resume(&local.sessions, &local.archive, &local.acts, call, &args)),
 
         Request::SessionSearch(args) =>
             job.waiting(|job| history::session_search(local.search.clone(), local.cells.clone(), job, args)),

@@ -22,7 +22,7 @@ use crate::{
     config::Config,
     mesh::{KnownMember, Mesh},
     sessions::{Roster, Sessions},
-    state::{Audit, Folder, JsonFile, SignInCodes, Tokens, database},
+    state::{Acts, Audit, Folder, JsonFile, SignInCodes, Tokens, database},
     streams::Cells,
     workspaces,
 };
@@ -40,6 +40,7 @@ pub(crate) struct Local {
     pub(crate) cells: Arc<Cells>,
     pub(crate) members: JsonFile<Vec<KnownMember>>,
     guard: Guard,
+    acts: Acts,
     audit: Audit,
     trust_mesh: bool,
     /// Last, so that its lock is released only after the database is closed.
@@ -111,6 +112,7 @@ impl Local {
             cache,
             cells,
             members: JsonFile::new(folder.join("members.json")),
+            acts: Acts::new(folder.join("acts")),
             audit: Audit::new(folder.join("audit.log")),
             trust_mesh: config.trust_mesh,
             folder,

@@ -53,12 +53,12 @@ pub(crate) fn session_env_read(
     Ok(SessionEnvReadResult { pid: target.pid().into(), instance: sessions.instance.clone(), secret, env })
 }
 
-fn newest_process(sessions: &Sessions, sid: &Sid) -> Result<Target, WireError> {
+pub(super) fn newest_process(sessions: &Sessions, sid: &Sid) -> Result<Target, WireError> {
     processes(sessions, sid)?.pop().ok_or_else(|| not_running(sid))
 }
 
 /// The session's processes this moment, oldest first; an error if there are none.
-fn processes(sessions: &Sessions, sid: &Sid) -> Result<Vec<Target>, WireError> {
+pub(super) fn processes(sessions: &Sessions, sid: &Sid) -> Result<Vec<Target>, WireError> {
     let mut found = Vec::new();
     for entry in sessions.rescan()?.processes.iter().filter(|entry| entry.sid == *sid) {
         found.extend(Target::open(entry)?);

@@ -1,6 +1,7 @@
 //! The ops' handlers, each named after its op. A handler takes the parts of the broker that it
 //! needs, and may block.
 
+pub(crate) mod acting;
 pub(crate) mod archive;
 mod call;
 pub(crate) mod control;
@@ -8,5 +9,6 @@ pub(crate) mod conversation;
 pub(crate) mod history;
 pub(crate) mod naming;
 pub(crate) mod reading;
+pub(crate) mod starting;
 
 pub(crate) use call::{Call, Job, Reply};

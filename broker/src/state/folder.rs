@@ -92,7 +92,7 @@ fn prepare(path: &Path) -> anyhow::Result<File> {
 fn owner_token(path: &Path) -> anyhow::Result<String> {
     if !path.exists() {
         let file = private_file(path, &new_secret()?)?;
-        file.as_file().sync_all()?;
+        ccmsg_watchers::platform::sync(file.as_file())?;
         file.persist(path)?;
     }
     fs::set_permissions(path, Permissions::from_mode(0o600))?;

@@ -1,5 +1,6 @@
 //! What the broker keeps between runs, all in one private folder.
 
+mod acts;
 mod audit;
 pub(crate) mod database;
 mod folder;
@@ -8,6 +9,7 @@ pub(crate) mod last_live;
 mod sign_in;
 mod tokens;
 
+pub(crate) use acts::Acts;
 pub(crate) use audit::Audit;
 pub(crate) use folder::Folder;
 pub(crate) use json_file::JsonFile;

@@ -25,7 +25,7 @@ use ccmsg_watchers::{
     registry::Running,
     shared::Shared,
 };
-use dialog::Dialog;
+pub(crate) use dialog::Dialog;
 use parking_lot::Mutex;
 
 use crate::{

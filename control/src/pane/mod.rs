@@ -17,7 +17,7 @@ use ccmsg_protocol::{ErrorCode, WireError};
 use ccmsg_watchers::platform;
 pub use screen::{InputBox, Screen};
 use tmux::Server;
-use typist::Typist;
+pub(crate) use typist::Typist;
 
 use crate::{Target, text::Text};
 
@@ -60,9 +60,7 @@ impl Pane {
     }
 
     pub(crate) fn at(server: Server, id: String, pid: u32) -> Result<Self, WireError> {
-        let Some(typist) = Typist::wait_for(&server.socket, &id) else {
-            return Err(refusal("other requests are still typing into it"));
-        };
+        let typist = Typist::wait_for(&server.socket, &id)?;
         Ok(Self { server, id, pid, _typist: typist })
     }
 
@@ -81,12 +79,7 @@ impl Pane {
         else {
             return Err(unknown_terminal("its pane is gone"));
         };
-        // A program started from a pane inherits its variables, and so may name one that it is not in.
-        if !platform::reads_from(self.pid, Path::new(terminal))? {
-            return Err(unknown_terminal(
-                "it is not the program in the foreground of the pane that it names",
-            ));
-        }
+        check_foreground(self.pid, terminal)?;
         if in_mode != "0" {
             return Err(refusal("its pane is in copy mode"));
         }
@@ -121,11 +114,33 @@ impl Pane {
     /// The text travels on standard input, where tmux gives no character a meaning, and arrives as one
     /// bracketed paste.
     pub fn paste(&self, text: &Text) -> Result<(), WireError> {
-        let buffer = format!("ccmsg-{}-{}", std::process::id(), self.pid);
+        let buffer = self.buffer();
         let load = ["load-buffer", "-b", &buffer, "-", ";"];
         let paste = ["paste-buffer", "-p", "-d", "-b", &buffer, "-t", &self.id];
         self.server.run(&[&load[..], &paste[..]].concat(), text)?;
         Ok(())
+    }
+
+    /// One paste for each piece of a [`Text`], with no pause between them.
+    pub(crate) fn paste_pieces(&self, pieces: &[&str]) -> Result<(), WireError> {
+        if let [only] = pieces {
+            return self.paste(&Text::new("the text", only)?);
+        }
+        let buffer = self.buffer();
+        let mut commands = String::new();
+        for piece in pieces {
+            // Every byte is written in octal, so that tmux gives none a meaning.
+            let escaped: String = piece.bytes().map(|byte| format!("\\{byte:03o}")).collect();
+            commands += &format!("set-buffer -b {buffer} -- \"{escaped}\"\n");
+            commands += &format!("paste-buffer -p -d -b {buffer} -t {}\n", self.id);
+        }
+        self.server.run(&["source-file", "-"], &commands)?;
+        Ok(())
+    }
+
+    /// A name that no other typist uses.
+    fn buffer(&self) -> String {
+        format!("ccmsg-{}-{}", std::process::id(), self.pid)
     }
 }
 
@@ -166,6 +181,22 @@ pub(crate) fn locate(target: &Target) -> Result<(Server, String), WireError> {
         (Some(server), Some(id)) => Ok((server, id.clone())),
         _ => Err(unknown_terminal("it does not run inside tmux")),
     }
+}
+
+/// As [`locate`], and the session is really there.
+pub(crate) fn locate_checked(target: &Target) -> Result<(Server, String), WireError> {
+    let (server, id) = locate(target)?;
+    let terminal = server.run(&["display-message", "-p", "-t", &id, "#{pane_tty}"], "")?;
+    check_foreground(target.pid(), terminal.trim_end())?;
+    Ok((server, id))
+}
+
+/// A program started from a pane inherits its variables, and so may name one that it is not in.
+fn check_foreground(pid: u32, terminal: &str) -> Result<(), WireError> {
+    if !platform::reads_from(pid, Path::new(terminal))? {
+        return Err(unknown_terminal("it is not the program in the foreground of the pane that it names"));
+    }
+    Ok(())
 }
 
 fn is_pane_id(id: &str) -> bool {

@@ -1,9 +1,10 @@
 //! A tmux server, and the commands sent to it.
 
-use std::{collections::BTreeMap, path::PathBuf, process::Command, time::Duration};
+use std::{collections::BTreeMap, env, path::PathBuf, process::Command, time::Duration};
 
 use ccmsg_protocol::WireError;
 use ccmsg_watchers::platform;
+use tokio::{net::UnixStream, runtime::Handle};
 
 use super::{refusal, unknown_terminal};
 use crate::program;
@@ -23,7 +24,22 @@ impl Server {
         let mut parts = environment.get("TMUX")?.rsplitn(3, ',').skip(1);
         let pid = parts.next()?.parse().ok()?;
         let socket = parts.next()?.to_owned();
-        Some(Self { socket, program: program_of(pid) })
+        Some(Self { socket, program: executable_of(pid).unwrap_or_else(|| PathBuf::from("tmux")) })
+    }
+
+    /// The program of the server that plain `tmux` would speak to, if that runs. Needs a Tokio runtime.
+    pub(crate) fn usual_program() -> Option<PathBuf> {
+        let uid = rustix::process::getuid().as_raw();
+        let variables = ["TMUX", "TMUX_TMPDIR"].into_iter();
+        let environment: BTreeMap<String, String> =
+            variables.filter_map(|name| Some((name.to_owned(), env::var(name).ok()?))).collect();
+        let folder = environment.get("TMUX_TMPDIR").map_or("/tmp", String::as_str);
+        let socket =
+            Self::named_in(&environment).map_or(format!("{folder}/tmux-{uid}/default"), |own| own.socket);
+
+        let connection = Handle::current().block_on(UnixStream::connect(socket)).ok()?;
+        let server = connection.peer_cred().ok().filter(|server| server.uid() == uid)?;
+        executable_of(server.pid()?.try_into().ok()?)
     }
 
     /// Runs tmux commands, which are separated by an argument `;`, and returns what they print.
@@ -40,9 +56,7 @@ impl Server {
 
 /// A client cannot speak to a server of another version, and a service may have no tmux on its
 /// `PATH`. So the server's own executable is the client, unless its pid is now another program's.
-fn program_of(server_pid: u32) -> PathBuf {
-    match platform::executable(server_pid) {
-        Ok(executable) if executable.name.starts_with("tmux") => executable.path,
-        _ => PathBuf::from("tmux"),
-    }
+fn executable_of(server_pid: u32) -> Option<PathBuf> {
+    let executable = platform::executable(server_pid).ok()?;
+    executable.name.starts_with("tmux").then_some(executable.path)
 }

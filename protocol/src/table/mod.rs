@@ -45,6 +45,21 @@ ops! {
     SessionEnvRead "session_env_read" SessionEnvReadArgs -> SessionEnvReadResult:
         Yes, No, BySid, Quick, Large, Audited;
 
+    SessionSend "session_send" SessionSendArgs -> SessionSendResult:
+        Yes, No, BySid, Wait, Small, RunsCode;
+    SessionRetry "session_retry" SessionRetryArgs -> SessionRetryResult:
+        Yes, No, BySid, Wait, Small, RunsCode;
+    SessionInterrupt "session_interrupt" SessionInterruptArgs -> SessionInterruptResult:
+        Yes, No, BySid, Wait, Small, RunsCode;
+    SessionTurnRead "session_turn_read" SessionTurnReadArgs -> SessionTurnReadResult:
+        Yes, No, BySid, Scan, Small, Reads;
+    SessionAttach "session_attach" SessionAttachArgs -> SessionAttachResult:
+        Yes, No, BySid, Wait, Small, Reads;
+    SessionNew "session_new" SessionNewArgs -> SessionNewResult:
+        Yes, No, Here, Wait, Small, RunsCode;
+    SessionResume "session_resume" SessionResumeArgs -> SessionResumeResult:
+        Yes, No, BySid, Wait, Small, RunsCode;
+
     SessionSearch "session_search" SessionSearchArgs -> SessionSearchResult:
         Yes, No, Everywhere(SearchHits), Search, Large, Reads;
     SessionDumpWrite "session_dump_write" SessionDumpWriteArgs -> SessionDumpWriteResult:

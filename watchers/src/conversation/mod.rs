@@ -20,6 +20,7 @@ mod reader;
 mod result;
 mod rewinds;
 mod speech;
+mod turn;
 mod view;
 
 pub use call::{Call, calls};
@@ -32,4 +33,5 @@ pub use result::{REFUSED_FROM_ELSEWHERE, outputs};
 pub use rewinds::Rewinds;
 pub(crate) use speech::request;
 pub use speech::{Speech, Voice, speech, title};
+pub use turn::{Arrival, Ending, Lookout, Turn, ending, essence};
 pub use view::Length;
