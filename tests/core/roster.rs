@@ -107,7 +107,11 @@ fn errors_cover_every_connected_session_and_no_other() {
 #[test]
 fn summaries_put_the_sessions_that_need_a_person_first() {
     let scratch = Scratch::new();
-    scratch.write("shop/.git/HEAD", "ref: refs/heads/fix/rounding\n");
+    for (file, text) in
+        [("HEAD", "ref: refs/heads/fix/rounding\n"), ("objects/.keep", ""), ("refs/.keep", "")]
+    {
+        scratch.write(format!("shop/.git/{file}"), text);
+    }
     let mut sessions: Vec<FakeSession> =
         (1..=5).map(|number| FakeSession::start(&scratch, &sid(number))).collect();
     sessions[1].set(json!({"status": "busy"}));

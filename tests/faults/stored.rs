@@ -67,7 +67,7 @@ fn a_damaged_or_newer_database_is_reported_and_never_overwritten() {
 
 #[test]
 fn a_released_migration_never_changes() {
-    for (name, checksum) in [("1.sql", 0x19177c9a), ("1-live.sql", 0x462474a6)] {
+    for (name, checksum) in [("1.sql", 0x19177c9a), ("1-live.sql", 0x462474a6), ("2.sql", 0x4180ec53)] {
         let bytes = fs::read(project("broker/src/state/migrations").join(name)).unwrap();
         assert_eq!(crc32fast::hash(&bytes), checksum, "{name} has changed; add a migration instead");
     }

@@ -1,8 +1,10 @@
-//! Which repository a working directory is in, without running git.
+//! Which repository a working directory is in. libgit2 reads it, so no program of the repository's runs.
 
 use std::path::{Path, PathBuf};
 
-use crate::disk;
+use git2::{Repository, RepositoryOpenFlags};
+
+use crate::disk::{self, Stamp};
 
 /// Where a directory stands. Every field is `None` outside a repository.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -14,36 +16,84 @@ pub struct Place {
     pub branch: Option<String>,
 }
 
-impl Place {
-    pub fn of(cwd: &str) -> Self {
-        let (repo, ws) = by_layout(cwd).unwrap_or_default();
-        let Some(root) = root(Path::new(cwd)) else { return Self { repo, ws, ..Self::default() } };
-        let dot_git = root.join(".git");
-        // In a linked worktree `.git` is a file that points into the main checkout.
-        let git_dir = text_after(&dot_git, "gitdir:").map_or(dot_git, |linked| root.join(linked));
-        let main = git_dir.ancestors().find(|it| it.ends_with(".git")).and_then(Path::parent).unwrap_or(root);
-        Self {
-            repo: repo.or_else(|| Some(disk::name(&disk::resolve(main)).to_owned())),
-            ws: ws.or_else(|| Some(disk::name(root).to_owned())),
-            branch: text_after(&git_dir.join("HEAD"), "ref: refs/heads/"),
-            root: Some(root.to_owned()),
+/// The place of one directory, read again only after its checkout has changed.
+#[derive(Default)]
+pub struct Checkout {
+    cwd: String,
+    place: Place,
+    /// The files that say what is checked out, as they were when they were read.
+    heads: Vec<(PathBuf, Option<Stamp>)>,
+}
+
+impl Checkout {
+    pub fn place_of(&mut self, cwd: &str) -> &Place {
+        let is_current = self.cwd == cwd
+            && self.place.root.as_deref() == root(Path::new(cwd))
+            && self.heads.iter().all(|(path, then)| stamp(path) == *then);
+        if !is_current {
+            *self = Self::read(cwd);
         }
+        &self.place
+    }
+
+    fn read(cwd: &str) -> Self {
+        let (repo, ws) = by_layout(cwd).unwrap_or_default();
+        let place = Place { repo, ws, ..Place::default() };
+        let mut checkout = Self { cwd: cwd.to_owned(), place, heads: Vec::new() };
+        let Some(root) = root(Path::new(cwd)) else { return checkout };
+
+        let no_ceilings: [&Path; 0] = [];
+        let repository = Repository::open_ext(root, RepositoryOpenFlags::NO_SEARCH, no_ceilings).ok();
+        let git_dir = repository.as_ref().map_or(root.join(".git"), |open| open.path().to_owned());
+        for name in ["HEAD", "reftable/tables.list"] {
+            let path = git_dir.join(name);
+            let now = stamp(&path);
+            checkout.heads.push((path, now));
+        }
+        let folder_name = disk::name(root).to_owned();
+        let place = &mut checkout.place;
+        place.repo.get_or_insert_with(|| repository.as_ref().map_or(folder_name.clone(), name));
+        place.ws.get_or_insert(folder_name);
+        place.branch = repository.as_ref().and_then(branch);
+        place.root = Some(root.to_owned());
+        checkout
     }
 }
 
-/// The top of the checkout that holds `cwd`.
+/// The top of the checkout that holds `cwd`. It bounds file reads, so no setting of the repository moves it.
 pub(crate) fn root(cwd: &Path) -> Option<&Path> {
     cwd.ancestors().find(|folder| folder.is_absolute() && folder.join(".git").exists())
 }
 
 /// `owner/repo` and the checkout's name, for a path like `…/repos/<host>/<owner>/<repo>/<ws>`.
 pub(crate) fn by_layout(cwd: &str) -> Option<(Option<String>, Option<String>)> {
-    let mut parts = cwd.split_once("/repos/")?.1.trim_end_matches('/').splitn(4, '/');
-    let (_host, owner, repo) =
-        (parts.next().filter(|host| host.contains('.'))?, parts.next()?, parts.next()?);
+    let (_, below) = cwd.split_once("/repos/")?;
+    let mut parts = below.trim_end_matches('/').splitn(4, '/');
+    parts.next().filter(|host| host.contains('.'))?;
+    let owner = parts.next()?;
+    let repo = parts.next()?;
     Some((Some(format!("{owner}/{repo}")), parts.next().map(str::to_owned)))
 }
 
-fn text_after(file: &Path, prefix: &str) -> Option<String> {
-    Some(String::from_utf8(disk::read(file).ok()?).ok()?.strip_prefix(prefix)?.trim().to_owned())
+/// All worktrees of a repository share this: the folder of the main checkout, or of a bare repository.
+fn name(repository: &Repository) -> String {
+    let common = repository.commondir();
+    let main = Repository::open(common).ok().filter(|_| repository.is_worktree());
+    let folder = main.as_ref().unwrap_or(repository).workdir().unwrap_or(common);
+    // A bare repository is often hidden in its project's folder, as `shop/.bare`.
+    let is_hidden_bare = folder == common && disk::name(folder).starts_with('.');
+    let named = if is_hidden_bare { folder.parent().unwrap_or(folder) } else { folder };
+    let name = disk::name(named);
+    name.strip_suffix(".git").unwrap_or(name).to_owned()
+}
+
+/// `None` while no branch is checked out. A branch with no commit yet counts.
+fn branch(repository: &Repository) -> Option<String> {
+    let head = repository.find_reference("HEAD").ok()?;
+    let name = head.symbolic_target_bytes()?.strip_prefix(b"refs/heads/")?;
+    Some(String::from_utf8_lossy(name).into_owned())
+}
+
+fn stamp(path: &Path) -> Option<Stamp> {
+    disk::stamp(path).ok().flatten()
 }

@@ -4,7 +4,13 @@ use std::{env, path::Path};
 
 use ccmsg_protocol::Sid;
 
-use crate::disk;
+use crate::{catalogue::Listed, disk};
+
+/// For a transcript that may be in the archive, from which it must first be put back.
+pub fn of_listed(listed: &Listed, cwd: Option<&str>) -> String {
+    let resume = command(&listed.sid, cwd, &listed.home);
+    if listed.archived { format!("ccmsg archive restore {} && {resume}", *listed.sid) } else { resume }
+}
 
 /// `cwd` is the session's directory and `home` its config home.
 ///

@@ -80,6 +80,8 @@ fn dispatch(local: Arc<Local>, job: Arc<Job>, request: Request) -> Reply {
             job.blocking(move |call| history::session_dump_write(&local.sessions, &local.folder.join("dumps"), call, args)),
         Request::SessionForkOrigin(args) =>
             job.blocking(move |call| history::session_fork_origin(&local.sessions.catalogue, &local.cache, call, args)),
+        Request::SessionMarkSeen(args) =>
+            job.blocking(move |_| history::session_mark_seen(&local.sessions, args)),
         Request::SessionLastLiveRemove(args) =>
             job.blocking(move |_| history::session_last_live_remove(&local.sessions, args)),
         Request::SessionResolve(args) =>

@@ -96,13 +96,13 @@ impl Host for Local {
 
 /// Blocks.
 fn hold_on_session(sessions: &Sessions, sid: &Sid) -> Result<Option<Hold>, WireError> {
-    let view = sessions.rescan()?;
+    let view = sessions.rescan();
     if view.newest_process(sid).is_some() {
         return Ok(Some(Hold::Active));
     }
     if sessions.catalogue.find(sid)?.is_some() {
         return Ok(Some(Hold::Stored));
     }
-    let is_mentioned = view.connected.contains_key(sid) || view.ended.iter().any(|ended| ended.sid == *sid);
+    let is_mentioned = view.connected.contains_key(sid) || view.past.get(sid).is_some();
     Ok(is_mentioned.then_some(Hold::Mentioned))
 }

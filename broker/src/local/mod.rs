@@ -13,7 +13,7 @@ use ccmsg_live::Live;
 use ccmsg_protocol::{InstanceId, now_ms};
 use ccmsg_watchers::{
     archive::Archive, catalogue::Catalogue, conversation::Conversations, digest::Cache, dump, homes::Homes,
-    platform, search::Search, status::Statuses, transcript::Transcripts, watch::Watcher,
+    platform, search::Search, transcript::Transcripts, watch::Watcher,
 };
 pub(crate) use instance::Instance;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -21,7 +21,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use crate::{
     config::Config,
     mesh::{KnownMember, Mesh},
-    sessions::{Roster, Sessions},
+    sessions::Sessions,
     state::{Acts, Audit, Folder, JsonFile, SignInCodes, Tokens, database},
     streams::Cells,
     workspaces,
@@ -81,15 +81,8 @@ impl Local {
         )?;
         let search = Search::new(&catalogue, &cache, &id);
         let archive = Archive::new(&catalogue, &id);
-        let sessions = Sessions {
-            instance: id.clone(),
-            transcripts: Transcripts::new(&catalogue, folder.marks()),
-            statuses: Statuses::new(&catalogue, &cache),
-            roster: Roster::load(&catalogue, &id, &database)?,
-            catalogue,
-            watcher,
-            cells: cells.clone(),
-        };
+        let transcripts = Transcripts::new(&catalogue, folder.marks());
+        let sessions = Sessions::new(&id, &catalogue, transcripts, &cache, &database, &watcher, &cells)?;
         let instance = Instance {
             id,
             host,

@@ -116,7 +116,7 @@ fn follow(sessions: &Sessions, call: &Call<'_>, sid: &Sid, turn: &mut Turn) -> R
     // Before the transcript, so that all which an ended session wrote is read.
     let mut process = sessions.roster.view().newest_process(sid).cloned();
     if process.is_none() {
-        process = sessions.rescan()?.newest_process(sid).cloned();
+        process = sessions.rescan().newest_process(sid).cloned();
     }
     // The roster's copy of its entry may be a moment old.
     let process = process.map(|known| {

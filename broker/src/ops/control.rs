@@ -21,7 +21,7 @@ pub(crate) fn session_kill(
     }
     let terminated = kill(&targets, force)?;
     // A killed process leaves its entry behind, so no file event would tell the roster.
-    let _ = sessions.rescan();
+    sessions.rescan();
     let pids: Vec<u32> = targets.iter().map(Target::pid).collect();
     let signal = if force { "SIGKILL" } else { "SIGTERM" };
     let outcome = if terminated { "terminated" } else { "still running" };
@@ -60,7 +60,7 @@ pub(super) fn newest_process(sessions: &Sessions, sid: &Sid) -> Result<Target, W
 /// The session's processes this moment, oldest first; an error if there are none.
 pub(super) fn processes(sessions: &Sessions, sid: &Sid) -> Result<Vec<Target>, WireError> {
     let mut found = Vec::new();
-    for entry in sessions.rescan()?.processes.iter().filter(|entry| entry.sid == *sid) {
+    for entry in sessions.rescan().processes.iter().filter(|entry| entry.sid == *sid) {
         found.extend(Target::open(entry)?);
     }
     if found.is_empty() { Err(not_running(sid)) } else { Ok(found) }

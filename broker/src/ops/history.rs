@@ -4,8 +4,8 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use ccmsg_protocol::{
     ErrorCode, SearchProgressData, SessionDumpWriteArgs, SessionDumpWriteResult, SessionForkOriginArgs,
-    SessionForkOriginResult, SessionLastLiveRemoveArgs, SessionLastLiveRemoveResult, SessionSearchArgs,
-    SessionSearchResult, Topic, WireError,
+    SessionForkOriginResult, SessionLastLiveRemoveArgs, SessionLastLiveRemoveResult, SessionMarkSeenArgs,
+    SessionMarkSeenResult, SessionSearchArgs, SessionSearchResult, Topic, WireError,
 };
 use ccmsg_watchers::{catalogue::Catalogue, digest::Cache, dump, fork, search::Search};
 
@@ -66,6 +66,13 @@ pub(crate) fn session_fork_origin(
     args: SessionForkOriginArgs,
 ) -> Result<SessionForkOriginResult, WireError> {
     Ok(SessionForkOriginResult { origin: fork::origin(catalogue, cache, &args.sid, call.cancel)? })
+}
+
+pub(crate) fn session_mark_seen(
+    sessions: &Sessions,
+    args: SessionMarkSeenArgs,
+) -> Result<SessionMarkSeenResult, WireError> {
+    Ok(SessionMarkSeenResult { cleared: sessions.mark_seen(&args.sid, args.turn_at)? })
 }
 
 pub(crate) fn session_last_live_remove(

@@ -1,29 +1,25 @@
 //! The values of the topics that cover every session.
 
-use std::{
-    cmp::Reverse,
-    collections::BTreeMap,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::sync::Arc;
 
 use ccmsg_protocol::{
-    AgentInfo, AgentsData, LastLiveSession, PROTOCOL_VERSION, PeerInfo, PeersData, SessionErrorEntry,
-    SessionErrorsData, SessionState, SessionSummary, SessionsData, Sid, TodoProgress, Topic, WireError,
+    AgentInfo, AgentsData, EndedSessionsData, LastLiveSession, PROTOCOL_VERSION, PeerInfo, PeersData,
+    RunningSessionsData, SessionErrorEntry, SessionErrorsData, SessionSummary, SessionsData,
 };
-use ccmsg_watchers::{
-    registry::Running,
-    status::{Glance, Status},
-};
+use ccmsg_watchers::registry::Check;
 
-use super::{Sessions, roster::View};
+use super::{Sessions, ledger::Past, roster::View, rows, state::Known};
 use crate::streams::Round;
 
-/// Rows are sent after this much whole-file folding, and the todo counts that are missing follow.
-const FOLDING_PER_ROUND: Duration = Duration::from_millis(100);
+/// The rows of ended sessions, made again only when one ends or someone new asks.
+#[derive(Default)]
+pub(super) struct EndedRows {
+    past: Arc<Past>,
+    rows: Vec<SessionSummary>,
+}
 
-pub(super) fn agents(sessions: &Sessions, round: &Round<'_>) -> Result<AgentsData, WireError> {
-    let view = view(sessions, round)?;
+pub(super) fn agents(sessions: &Sessions, round: &Round<'_>) -> AgentsData {
+    let view = sessions.view_for(round, Check::Thorough);
     let agents = view.processes.iter().map(|process| AgentInfo {
         sid: process.sid.clone(),
         instance: sessions.instance.clone(),
@@ -39,186 +35,114 @@ pub(super) fn agents(sessions: &Sessions, round: &Round<'_>) -> Result<AgentsDat
         terminal_id: process.tmux_pane.clone(),
         version: process.version.clone(),
     });
-    Ok(AgentsData { agents: agents.collect() })
+    AgentsData { agents: agents.collect(), cannot_tell: view.cannot_tell.clone() }
 }
 
-pub(super) fn errors(
-    sessions: Arc<Sessions>,
-) -> impl FnMut(&Round<'_>) -> Result<SessionErrorsData, WireError> {
-    let mut glances = Glances::default();
-    move |round| {
-        glances.refresh(&sessions, round)?;
-        let errors = glances.0.iter().filter_map(|(sid, session)| {
-            let error = session.glance.fold().api_error.clone()?;
-            let (sid, instance) = (sid.clone(), sessions.instance.clone());
-            Some(SessionErrorEntry { sid, instance, text: error.text, occurred_at: error.occurred_at })
-        });
-        Ok(SessionErrorsData { errors: errors.collect() })
+pub(super) fn errors(sessions: &Sessions, round: &Round<'_>) -> SessionErrorsData {
+    let view = sessions.view_for(round, Check::Thorough);
+    let mut data = SessionErrorsData { errors: Vec::new(), cannot_tell: view.cannot_tell.clone() };
+    for known in states_with_rows(sessions, &view, round) {
+        let sid = &known.row.sid;
+        data.cannot_tell.extend(known.problem.iter().map(|problem| format!("session {}: {problem}", **sid)));
+        data.errors.extend(known.row.api_error.iter().map(|error| SessionErrorEntry {
+            sid: sid.clone(),
+            instance: sessions.instance.clone(),
+            text: error.text.clone(),
+            occurred_at: error.occurred_at,
+        }));
     }
+    data
 }
 
-pub(super) fn peers(sessions: Arc<Sessions>) -> impl FnMut(&Round<'_>) -> Result<PeersData, WireError> {
-    let mut glances = Glances::default();
-    move |round| {
-        let view = glances.refresh(&sessions, round)?;
-        let peers = view.connected.iter().map(|(sid, connected)| {
-            let glance = &glances.0[sid].glance;
-            let LastLiveSession {
-                sid,
-                instance,
-                repo,
-                ws,
-                cwd,
-                transcript_path,
-                repo_root,
-                branch,
-                connected_at,
-                ..
-            } = connected.describe(sid, &sessions.instance, Some(glance));
-            let stated_version = connected.greeting.as_ref().and_then(|it| it.hello.client_version.clone());
-            PeerInfo {
-                sid,
-                instance,
-                repo,
-                ws,
-                cwd,
-                transcript_path,
-                repo_root,
-                branch,
-                connected_at,
-                last_activity_at: glance.modified_at(),
-                client_version: stated_version.or_else(|| connected.running.as_ref()?.version.clone()),
-                protocol_version: PROTOCOL_VERSION,
-            }
-        });
-        Ok(PeersData { peers: peers.collect(), last_live: view.ended.clone() })
-    }
-}
-
-pub(super) fn summaries(
-    sessions: Arc<Sessions>,
-) -> impl FnMut(&Round<'_>) -> Result<SessionsData, WireError> {
-    let mut glances = Glances::default();
-    move |round| {
-        let view = glances.refresh(&sessions, round)?;
-        glances.count_todos(&sessions, round, &view);
-        let mut rows: Vec<SessionSummary> = view.ended.iter().cloned().map(ended_summary).collect();
-        for (sid, connected) in &view.connected {
-            let Followed { glance, todos, .. } = &glances.0[sid];
-            let (fold, described) =
-                (glance.fold(), connected.describe(sid, &sessions.instance, Some(glance)));
-            // Of two processes of one session, the one that waits is the one that needs a person.
-            let waiting = view.processes.iter().find(|process| process.is_waiting() && process.sid == *sid);
-            let running = connected.running.as_ref();
-            rows.push(SessionSummary {
-                state: match running.and_then(|running| running.status.as_deref()) {
-                    _ if waiting.is_some() => SessionState::Waiting,
-                    Some("busy") => SessionState::Busy,
-                    _ if fold.api_error.is_some() => SessionState::Error,
-                    Some("idle" | "shell") => SessionState::Idle,
-                    _ => SessionState::Running,
-                },
-                pid: running.map(|running| running.claim.pid.into()),
-                waiting_for: waiting.and_then(|it| it.waiting_for.clone()),
-                waiting_since: waiting.and_then(|it| it.status_since),
-                api_error: fold.api_error.clone(),
-                todos: todos.clone(),
-                context_tokens: fold.context.usage().map(|usage| usage.tokens),
-                last_activity_at: glance.modified_at().max(described.connected_at).unwrap_or(0),
-                ..ended_summary(described)
-            });
+pub(super) fn peers(sessions: &Sessions, round: &Round<'_>) -> PeersData {
+    let view = sessions.view_for(round, Check::Thorough);
+    let peers = states(sessions, &view, round).map(|known| {
+        let Known { presence, session, overview, .. } = &*known;
+        let stated_version =
+            presence.greeting.as_ref().and_then(|greeting| greeting.hello.client_version.clone());
+        PeerInfo {
+            sid: session.sid.clone(),
+            instance: sessions.instance.clone(),
+            repo: session.repo.clone(),
+            ws: session.ws.clone(),
+            cwd: session.cwd.clone(),
+            transcript_path: session.transcript_path.clone(),
+            repo_root: session.repo_root.clone(),
+            branch: session.branch.clone(),
+            connected_at: session.connected_at,
+            last_activity_at: overview.modified_at,
+            client_version: stated_version.or_else(|| presence.running.as_ref()?.version.clone()),
+            protocol_version: PROTOCOL_VERSION,
         }
-        rows.sort_by_key(|it| (it.state, it.waiting_since, Reverse(it.last_activity_at)));
-        Ok(SessionsData { sessions: rows, cannot_tell: Vec::new() })
+    });
+    let last_live = view.past.ended.iter().map(|session| LastLiveSession {
+        sid: session.sid.clone(),
+        instance: sessions.instance.clone(),
+        repo: session.repo.clone(),
+        ws: session.ws.clone(),
+        cwd: session.cwd.clone(),
+        transcript_path: session.transcript_path.clone(),
+        repo_root: session.repo_root.clone(),
+        branch: session.branch.clone(),
+        connected_at: session.connected_at,
+        last_seen_at: session.last_seen_at,
+        title: session.title.clone(),
+        model: session.model.clone(),
+        effort: session.effort.clone(),
+        config_dir: session.config_dir.clone(),
+    });
+    PeersData {
+        peers: peers.collect(),
+        last_live: last_live.collect(),
+        cannot_tell: view.cannot_tell.clone(),
     }
 }
 
-fn ended_summary(session: LastLiveSession) -> SessionSummary {
-    SessionSummary {
-        sid: session.sid,
-        instance: session.instance,
-        state: SessionState::Ended,
-        title: session.title,
-        cwd: session.cwd,
-        repo: Some(session.repo).filter(|repo| !repo.is_empty()),
-        branch: session.branch,
-        config_dir: session.config_dir,
-        model: session.model,
-        effort: session.effort,
-        last_activity_at: session.last_seen_at,
-        pid: None,
-        waiting_for: None,
-        waiting_since: None,
-        ask: None,
-        api_error: None,
-        todos: None,
-        context_tokens: None,
-        order: None,
-        needs_you: None,
-        cannot_tell: None,
-        previous_sids: Vec::new(),
-        tmux: None,
-        in_background: None,
-        can_retry: None,
-        last_reply: None,
-        unseen_turn_at: None,
-        resume: None,
+pub(super) fn running(sessions: &Sessions, round: &Round<'_>) -> RunningSessionsData {
+    let view = sessions.view_for(round, Check::Quick);
+    RunningSessionsData {
+        sessions: running_rows(sessions, &view, round),
+        ended: Some(view.past.row_count),
+        cannot_tell: view.cannot_tell.clone(),
     }
 }
 
-fn view(sessions: &Sessions, round: &Round<'_>) -> Result<Arc<View>, WireError> {
-    Ok(if round.for_newcomer { sessions.rescan()? } else { sessions.roster.view() })
-}
+impl EndedRows {
+    pub(super) fn alone(&mut self, sessions: &Sessions, round: &Round<'_>) -> EndedSessionsData {
+        let view = sessions.view_for(round, Check::Quick);
+        EndedSessionsData { sessions: self.rows(sessions, &view, round).to_vec() }
+    }
 
-/// The end of each connected session's transcript.
-#[derive(Default)]
-struct Glances(BTreeMap<Sid, Followed>);
+    pub(super) fn after_the_running(&mut self, sessions: &Sessions, round: &Round<'_>) -> SessionsData {
+        let view = sessions.view_for(round, Check::Thorough);
+        let mut all = running_rows(sessions, &view, round);
+        all.extend_from_slice(self.rows(sessions, &view, round));
+        SessionsData { sessions: all, cannot_tell: view.cannot_tell.clone() }
+    }
 
-struct Followed {
-    glance: Glance,
-    todos: Option<TodoProgress>,
-    todos_are_stale: bool,
-    /// Held only for a transcript too long for its glance to have seen every task.
-    whole: Option<Arc<Status>>,
-}
-
-impl Glances {
-    fn refresh(&mut self, sessions: &Sessions, round: &Round<'_>) -> Result<Arc<View>, WireError> {
-        let view = view(sessions, round)?;
-        self.0.retain(|sid, _| view.connected.contains_key(sid));
-        for (sid, connected) in &view.connected {
-            let session = self.0.entry(sid.clone()).or_insert_with(|| {
-                let guess = connected.running.as_ref().map(Running::likely_transcript);
-                Followed {
-                    glance: Glance::new(&sessions.catalogue, sid, guess),
-                    todos: None,
-                    todos_are_stale: true,
-                    whole: None,
-                }
-            });
-            // One unreadable transcript must not hide the others.
-            session.todos_are_stale |=
-                session.glance.refresh(round.for_newcomer, round.cancel).unwrap_or(false);
+    fn rows(&mut self, sessions: &Sessions, view: &View, round: &Round<'_>) -> &[SessionSummary] {
+        let past = &view.past;
+        if round.for_newcomer || !Arc::ptr_eq(&self.past, past) {
+            let own = past.ended.iter().filter(|session| past.successor(&session.sid).is_none());
+            self.rows = own.map(|session| rows::ended(sessions, session, past)).collect();
+            self.rows.sort_by(|a, b| a.order.cmp(&b.order));
+            self.past = past.clone();
         }
-        round.watch.set(self.0.values().flat_map(|session| session.glance.locator().watched()).collect());
-        Ok(view)
+        &self.rows
     }
+}
 
-    fn count_todos(&mut self, sessions: &Sessions, round: &Round<'_>, view: &View) {
-        let began = Instant::now();
-        for (sid, session) in self.0.iter_mut().filter(|(_, session)| session.todos_are_stale) {
-            if !session.glance.is_partial() {
-                session.todos = session.glance.fold().todos.progress();
-            } else if began.elapsed() < FOLDING_PER_ROUND {
-                let whole =
-                    session.whole.get_or_insert_with(|| sessions.statuses.get(sid, view.newest_process(sid)));
-                let Ok(current) = whole.current(false, round.cancel) else { continue };
-                session.todos = current.fold().and_then(|fold| fold.todos.progress());
-            } else {
-                sessions.cells.poke(&Topic::Sessions);
-                continue;
-            }
-            session.todos_are_stale = false;
-        }
-    }
+fn running_rows(sessions: &Sessions, view: &View, round: &Round<'_>) -> Vec<SessionSummary> {
+    let mut states: Vec<Arc<Known>> = states_with_rows(sessions, view, round).collect();
+    states.sort_by(|a, b| a.row.order.cmp(&b.row.order));
+    states.iter().map(|known| known.row.clone()).collect()
+}
+
+fn states_with_rows(sessions: &Sessions, view: &View, round: &Round<'_>) -> impl Iterator<Item = Arc<Known>> {
+    states(sessions, view, round).filter(|known| view.past.successor(&known.row.sid).is_none())
+}
+
+fn states(sessions: &Sessions, view: &View, round: &Round<'_>) -> impl Iterator<Item = Arc<Known>> {
+    let states = view.connected.values();
+    states.map(|state| if round.for_newcomer { state.refresh(sessions) } else { state.latest(sessions) })
 }

@@ -3,63 +3,51 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    io,
-    sync::{Arc, Once},
-    time::Duration,
+    path::Path,
+    sync::Arc,
 };
 
-use ccmsg_protocol::{HelloArgs, InstanceId, LastLiveSession, Sid, Topic, now_ms};
+use ccmsg_protocol::{HelloArgs, Sid, now_ms};
 use ccmsg_watchers::{
-    catalogue::Catalogue,
-    registry::{Registry, Running},
-    repo::Place,
-    status::Glance,
+    homes::Homes,
+    registry::{Check, Registry, Running, Scan},
     work::Cancel,
 };
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
-use super::Sessions;
-use crate::{
-    budget::{self, Upkeep},
-    state::{database::Database, last_live},
+use super::{
+    Sessions,
+    ledger::{Ledger, Past},
+    presence::{Greeting, Presence, add_transcript},
+    state::State,
+    succession,
 };
+use crate::state::{database::Database, sessions::StoredSession};
 
-const KEEP_ENDED_MS: u64 = 7 * 24 * 3600 * 1000;
 /// How stale `last_seen_at` can be for an idle session that ended while the broker was down.
 const RECORD_EVERY_MS: u64 = 5 * 60 * 1000;
-const PACE: Duration = Duration::from_millis(10);
 
 pub(crate) struct Roster {
-    scan: Mutex<Scan>,
+    /// Held for a whole scan.
+    scanning: Mutex<(Registry, Ledger)>,
+    /// By connection.
     greetings: Mutex<HashMap<u64, (Sid, Greeting)>>,
     view: Mutex<Arc<View>>,
-    hint: Arc<Notify>,
+    pub(super) hint: Arc<Notify>,
     changed: watch::Sender<()>,
 }
 
 /// The roster at one moment.
-#[derive(Default, PartialEq)]
+#[derive(Default)]
 pub(crate) struct View {
     /// Oldest first.
-    pub(crate) processes: Vec<Running>,
-    pub(crate) connected: BTreeMap<Sid, Connected>,
-    /// Newest first.
-    pub(crate) ended: Vec<LastLiveSession>,
-}
-
-/// A session that runs, or has greeted, or both.
-#[derive(Default, PartialEq)]
-pub(crate) struct Connected {
-    /// Its newest process.
-    pub(crate) running: Option<Running>,
-    pub(crate) greeting: Option<Greeting>,
-}
-
-#[derive(Clone, PartialEq)]
-pub(crate) struct Greeting {
-    pub(crate) hello: Arc<HelloArgs>,
-    at: u64,
+    pub(crate) processes: Vec<Arc<Running>>,
+    /// The sessions that run, or have greeted, or both.
+    pub(crate) connected: BTreeMap<Sid, Arc<State>>,
+    pub(crate) past: Arc<Past>,
+    /// Why sessions may be missing.
+    pub(crate) cannot_tell: Vec<String>,
 }
 
 /// Keeps a session that greeted on the roster for as long as it is held.
@@ -68,77 +56,139 @@ pub(crate) struct GreetingGuard {
     connection: u64,
 }
 
-struct Scan {
-    catalogue: Catalogue,
-    instance: InstanceId,
-    registry: Registry,
-    database: Database,
-    /// What the database should hold.
-    known: BTreeMap<Sid, last_live::Row>,
-    unsaved: Vec<Sid>,
+impl Sessions {
+    /// The roster as it is this moment. Blocks.
+    pub(crate) fn rescan(&self) -> Arc<View> {
+        self.rescan_with(Check::Thorough)
+    }
+
+    pub(super) fn rescan_with(&self, check: Check) -> Arc<View> {
+        let (registry, ledger) = &mut *self.roster.scanning.lock();
+        let before = self.roster.view();
+        let scan = registry.scan(check);
+        let mut present = self.who_is_present(&scan, ledger, &before);
+        succession::link(&scan, &present, ledger, &self.statuses);
+        self.record_ended(&present, ledger, &before);
+
+        let mut connected = BTreeMap::new();
+        for (sid, presence) in &mut present {
+            let known = before.connected.get(sid).cloned();
+            let state = known.unwrap_or_else(|| State::new(self, sid, presence.running.as_deref()));
+            record_connected(&state, presence, ledger);
+            connected.insert(sid.clone(), state);
+        }
+        ledger.save();
+        let past = ledger.past();
+        for (sid, mut presence) in present {
+            presence.previous_sids = past.previous_sids(&sid);
+            // A move to the background copies the last turn, which stays seen.
+            let mut ids = std::iter::once(&sid).chain(presence.previous_sids.iter().rev());
+            presence.seen_turn_at = ids.find_map(|sid| ledger.get(sid)?.seen_turn_at);
+            connected[&sid].set_presence(presence);
+        }
+
+        let cannot_tell = scan.doubts.into_iter().map(|doubt| doubt.cause).collect();
+        let view = Arc::new(View { processes: scan.running, connected, past, cannot_tell });
+        *self.roster.view.lock() = view.clone();
+        if !view.is_like(&before) {
+            self.roster.changed.send_replace(());
+            self.announce_roster(&before, &view);
+        }
+        view
+    }
+
+    /// Takes a session off the ended list, and says whether it was there. Blocks.
+    pub(crate) fn forget_ended(&self, sid: &Sid) -> anyhow::Result<bool> {
+        self.rescan();
+        let was_listed = self.roster.scanning.lock().1.forget(sid)?;
+        self.rescan();
+        Ok(was_listed)
+    }
+
+    /// Notes that a person has looked at the turn that finished at this time. Blocks.
+    pub(super) fn note_seen(&self, sid: &Sid, turn_at: u64) {
+        self.roster.scanning.lock().1.change(sid, |row| row.seen_turn_at = Some(turn_at));
+        self.rescan_with(Check::Quick);
+    }
+
+    fn who_is_present(&self, scan: &Scan, ledger: &Ledger, before: &View) -> BTreeMap<Sid, Presence> {
+        let mut present: BTreeMap<Sid, Presence> = BTreeMap::new();
+        let on_their_way =
+            scan.parked.iter().filter(|parked| succession::is_on_its_way(parked, scan, ledger));
+        for process in on_their_way.chain(&scan.running) {
+            let presence = present.entry(process.sid.clone()).or_default();
+            presence.running = Some(process.clone());
+            presence.doubt = scan.doubt_about_entry(process).map(str::to_owned);
+            if process.is_waiting() && process.parked.is_none() {
+                presence.waiting.get_or_insert_with(|| process.clone());
+            }
+        }
+        let mut greetings: Vec<(Sid, Greeting)> = self.roster.greetings.lock().values().cloned().collect();
+        greetings.sort_by_key(|(_, greeting)| greeting.at);
+        for (sid, greeting) in greetings.into_iter().filter(|(sid, _)| !scan.spares.contains(sid)) {
+            present.entry(sid).or_default().greeting = Some(greeting);
+        }
+        // One that ran when the broker stopped has not been seen to end while its entry is out of reach.
+        for row in ledger.connected().filter(|_| !scan.doubts.is_empty()) {
+            let doubt = row.config_dir.as_ref().and_then(|home| scan.doubt_about(Path::new(home), row.pid));
+            if doubt.is_some() && before.newest_process(&row.sid).is_none() {
+                present.entry(row.sid.clone()).or_default().doubt = doubt.map(str::to_owned);
+            }
+        }
+        present
+    }
+
+    fn record_ended(&self, present: &BTreeMap<Sid, Presence>, ledger: &mut Ledger, before: &View) {
+        let ended: Vec<_> =
+            ledger.connected().filter(|row| !present.contains_key(&row.sid)).cloned().collect();
+        for row in ended {
+            let mut row = StoredSession { connected: false, ..Arc::unwrap_or_clone(row) };
+            let state = before.connected.get(&row.sid);
+            if let Some(state) = state {
+                state.add_place(&mut row);
+                row.last_seen_at = now_ms();
+            }
+            let status = self.statuses.get(&row.sid, None);
+            let overview = status.current(true, &Cancel::default()).map(|current| current.overview().clone());
+            if let Ok(overview) = &overview {
+                add_transcript(&mut row, overview);
+                row.continued_in = row.continued_in.or(overview.outline.continued_in.clone());
+                if state.is_none() {
+                    // It ended while the broker was down, and was last seen by its last write.
+                    row.last_seen_at = row.last_seen_at.max(overview.modified_at.unwrap_or(0));
+                }
+            }
+            succession::unlink_if_empty(&row, ledger);
+            ledger.put(row);
+        }
+    }
 }
 
-impl Sessions {
-    /// Rescans whenever a registry or a greeting changes. It runs for as long as the broker.
-    pub(crate) async fn keep(self: Arc<Self>) {
-        let hint = self.roster.hint.clone();
-        let watch = self.watcher.watch(move || hint.notify_one());
-        watch.set(self.catalogue.homes().paths().iter().map(|home| Registry::folder(home)).collect());
-        loop {
-            self.roster.hint.notified().await;
-            let sessions = self.clone();
-            if let Err(error) = budget::run_upkeep(Upkeep::Fixed, move |_| Ok(sessions.rescan()?)).await {
-                tracing::warn!("cannot read the session registry: {error}");
-            }
-            tokio::time::sleep(PACE).await;
-        }
+/// Stores what is known of a connected session, if that has changed or was stored long ago.
+fn record_connected(state: &State, presence: &mut Presence, ledger: &mut Ledger) {
+    let now = now_ms();
+    let stored = ledger.get(&state.sid).cloned();
+    if presence.running.is_none() {
+        presence.remembered = stored.clone().filter(|row| row.config_dir.is_some());
     }
-
-    /// The roster as it is this moment. Blocks.
-    pub(crate) fn rescan(&self) -> io::Result<Arc<View>> {
-        let mut scan = self.roster.scan.lock();
-        let greetings: Vec<(Sid, Greeting)> = self.roster.greetings.lock().values().cloned().collect();
-        let view = Arc::new(scan.run(greetings, &self.roster.view())?);
-        if std::mem::replace(&mut *self.roster.view.lock(), view.clone()) != view {
-            for topic in [Topic::Agents, Topic::Peers, Topic::Sessions, Topic::SessionErrors] {
-                self.cells.poke(&topic);
-            }
-            self.roster.changed.send_replace(());
-        }
-        Ok(view)
+    let recent =
+        stored.as_deref().filter(|row| row.connected && row.last_seen_at.abs_diff(now) < RECORD_EVERY_MS);
+    let earlier = state.presence();
+    if recent.is_some() && earlier.running == presence.running && earlier.greeting == presence.greeting {
+        return;
     }
-
-    /// Takes a session off `last_live`, and says whether it was there. Blocks.
-    pub(crate) fn forget_ended(&self, sid: &Sid) -> anyhow::Result<bool> {
-        self.rescan()?;
-        let mut scan = self.roster.scan.lock();
-        let listed = scan.known.get(sid).is_some_and(|row| !row.connected);
-        if listed {
-            last_live::save(&scan.database, [(sid, None)])?;
-            scan.known.remove(sid);
-        }
-        drop(scan);
-        self.rescan()?;
-        Ok(listed)
+    let mut row = presence.describe(&state.sid, &state.place_of(presence.cwd().unwrap_or_default()));
+    row.seen_turn_at = stored.as_ref().and_then(|stored| stored.seen_turn_at);
+    row.last_seen_at = recent.map_or(now, |recent| recent.last_seen_at);
+    if recent != Some(&row) {
+        ledger.put(StoredSession { last_seen_at: now, ..row });
     }
 }
 
 impl Roster {
-    pub(crate) fn load(
-        catalogue: &Catalogue,
-        instance: &InstanceId,
-        database: &Database,
-    ) -> anyhow::Result<Self> {
-        let scan = Scan {
-            catalogue: catalogue.clone(),
-            instance: instance.clone(),
-            registry: Registry::new(catalogue.homes()),
-            known: last_live::load(database, instance)?,
-            database: database.clone(),
-            unsaved: Vec::new(),
-        };
+    pub(super) fn load(homes: &Homes, database: &Database) -> anyhow::Result<Self> {
         Ok(Self {
-            scan: Mutex::new(scan),
+            scanning: Mutex::new((Registry::new(homes), Ledger::load(database)?)),
             greetings: Mutex::default(),
             view: Mutex::default(),
             hint: Arc::default(),
@@ -148,7 +198,7 @@ impl Roster {
 
     /// Blocks.
     pub(crate) fn note_signalled(&self, entry: &Running) {
-        self.scan.lock().registry.note_signalled(entry.clone());
+        self.scanning.lock().0.note_signalled(entry.clone());
     }
 
     /// Tells of each change of the view.
@@ -162,13 +212,28 @@ impl Roster {
     }
 }
 
+impl View {
+    pub(crate) fn newest_process(&self, sid: &Sid) -> Option<&Running> {
+        self.processes.iter().rfind(|process| process.sid == *sid).map(Arc::as_ref)
+    }
+
+    /// The state of a connected session, unless it has gone on under a new id and only a helper stays.
+    pub(super) fn state(&self, sid: &Sid) -> Option<&Arc<State>> {
+        self.connected.get(sid).filter(|_| self.past.successor(sid).is_none())
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        self.processes == other.processes
+            && self.connected.keys().eq(other.connected.keys())
+            && Arc::ptr_eq(&self.past, &other.past)
+            && self.cannot_tell == other.cannot_tell
+    }
+}
+
 impl GreetingGuard {
     pub(crate) fn new(sessions: &Arc<Sessions>, connection: u64, sid: Sid, hello: HelloArgs) -> Self {
-        sessions
-            .roster
-            .greetings
-            .lock()
-            .insert(connection, (sid, Greeting { hello: Arc::new(hello), at: now_ms() }));
+        let greeting = Greeting { hello: Arc::new(hello), at: now_ms() };
+        sessions.roster.greetings.lock().insert(connection, (sid, greeting));
         sessions.roster.hint.notify_one();
         Self { sessions: sessions.clone(), connection }
     }
@@ -178,150 +243,5 @@ impl Drop for GreetingGuard {
     fn drop(&mut self) {
         self.sessions.roster.greetings.lock().remove(&self.connection);
         self.sessions.roster.hint.notify_one();
-    }
-}
-
-impl View {
-    pub(crate) fn newest_process(&self, sid: &Sid) -> Option<&Running> {
-        self.connected.get(sid)?.running.as_ref()
-    }
-}
-
-impl Connected {
-    /// What the registry and the greeting say of the session, and what its transcript adds.
-    pub(crate) fn describe(
-        &self,
-        sid: &Sid,
-        instance: &InstanceId,
-        glance: Option<&Glance>,
-    ) -> LastLiveSession {
-        let (running, hello) =
-            (self.running.as_ref(), self.greeting.as_ref().map(|greeting| &*greeting.hello));
-        let stated = |field: fn(&HelloArgs) -> &Option<String>| hello.and_then(|hello| field(hello).clone());
-        let cwd =
-            running.map(|it| it.cwd.clone()).or(stated(|it| &it.cwd)).or_else(|| glance?.fold().cwd.clone());
-        let place = Place::of(cwd.as_deref().unwrap_or_default());
-        let mut session = LastLiveSession {
-            sid: sid.clone(),
-            instance: instance.clone(),
-            repo: place.repo.or(stated(|it| &it.repo)).unwrap_or_default(),
-            ws: place.ws.or(stated(|it| &it.ws)).unwrap_or_default(),
-            cwd: cwd.unwrap_or_default(),
-            repo_root: place
-                .root
-                .map(|root| root.to_string_lossy().into_owned())
-                .or(stated(|it| &it.repo_root)),
-            branch: place.branch.or(stated(|it| &it.branch)),
-            config_dir: running.map(|it| it.home.to_string_lossy().into_owned()),
-            connected_at: running.map(|it| it.claim.started_at).or(self.greeting.as_ref().map(|it| it.at)),
-            last_seen_at: now_ms(),
-            title: running.and_then(|it| it.name.clone()).or(stated(|it| &it.title)),
-            model: stated(|it| &it.model),
-            effort: stated(|it| &it.effort),
-            transcript_path: None,
-        };
-        glance.inspect(|glance| add_transcript(&mut session, glance, self.has_chosen_title()));
-        session
-    }
-
-    fn has_chosen_title(&self) -> bool {
-        self.running.as_ref().is_some_and(|it| it.name.is_some() && !it.name_is_derived)
-    }
-}
-
-fn add_transcript(session: &mut LastLiveSession, glance: &Glance, has_chosen_title: bool) {
-    let fold = glance.fold();
-    if !has_chosen_title {
-        session.title = fold.title.clone().or(fold.made_up_title.clone()).or(session.title.take());
-    }
-    if fold.context.model.is_some() {
-        (session.model, session.effort) = (fold.context.model.clone(), fold.context.effort.clone());
-    }
-    session.transcript_path = glance.locator().path().map(|path| path.to_string_lossy().into_owned());
-}
-
-impl Scan {
-    fn run(&mut self, mut greetings: Vec<(Sid, Greeting)>, before: &View) -> io::Result<View> {
-        let processes = self.registry.running()?;
-        let mut connected: BTreeMap<Sid, Connected> = BTreeMap::new();
-        for process in &processes {
-            connected.entry(process.sid.clone()).or_default().running = Some(process.clone());
-        }
-        greetings.sort_by_key(|(_, greeting)| greeting.at);
-        for (sid, greeting) in greetings {
-            connected.entry(sid).or_default().greeting = Some(greeting);
-        }
-        self.record_connected(&connected, before);
-        self.record_ended(&connected, before);
-        self.save();
-
-        let mut ended: Vec<_> =
-            self.known.values().filter(|row| !row.connected).map(|row| row.session.clone()).collect();
-        ended.sort_by_key(|session| std::cmp::Reverse(session.last_seen_at));
-        Ok(View { processes, connected, ended })
-    }
-
-    fn record_connected(&mut self, connected: &BTreeMap<Sid, Connected>, before: &View) {
-        let now = now_ms();
-        for (sid, session) in connected {
-            let known = self.known.get(sid);
-            let is_recent = known.is_some_and(|row| row.session.last_seen_at + RECORD_EVERY_MS > now);
-            if is_recent && before.connected.get(sid) == Some(session) {
-                continue;
-            }
-            let row = match self.known.remove(sid) {
-                // A helper can outlive its session's process, and knows less than the registry did.
-                Some(known) if session.running.is_none() && known.session.config_dir.is_some() => {
-                    last_live::Row {
-                        session: LastLiveSession { last_seen_at: now, ..known.session },
-                        connected: true,
-                        ..known
-                    }
-                }
-                _ => last_live::Row {
-                    session: session.describe(sid, &self.instance, None),
-                    connected: true,
-                    has_chosen_title: session.has_chosen_title(),
-                },
-            };
-            self.known.insert(sid.clone(), row);
-            self.unsaved.push(sid.clone());
-        }
-    }
-
-    fn record_ended(&mut self, connected: &BTreeMap<Sid, Connected>, before: &View) {
-        let now = now_ms();
-        self.known.retain(|sid, row| {
-            let just_ended = row.connected && !connected.contains_key(sid);
-            if just_ended {
-                let mut glance = Glance::new(&self.catalogue, sid, None);
-                if glance.refresh(true, &Cancel::default()).is_ok() {
-                    add_transcript(&mut row.session, &glance, row.has_chosen_title);
-                }
-                // One that ended while the broker was down was last seen by its last write.
-                let seen_at =
-                    if before.connected.contains_key(sid) { Some(now) } else { glance.modified_at() };
-                row.session.last_seen_at = row.session.last_seen_at.max(seen_at.unwrap_or(0));
-                row.connected = false;
-            }
-            let keep = row.connected || row.session.last_seen_at + KEEP_ENDED_MS > now;
-            self.unsaved.extend((just_ended || !keep).then(|| sid.clone()));
-            keep
-        });
-    }
-
-    /// What cannot be saved now, on a full disk say, is tried again at each scan.
-    fn save(&mut self) {
-        static WARNED: Once = Once::new();
-        self.unsaved.sort();
-        self.unsaved.dedup();
-        if !self.unsaved.is_empty() {
-            match last_live::save(&self.database, self.unsaved.iter().map(|sid| (sid, self.known.get(sid)))) {
-                Ok(()) => self.unsaved.clear(),
-                Err(error) => {
-                    WARNED.call_once(|| tracing::warn!("cannot save the list of sessions: {error}"))
-                }
-            }
-        }
     }
 }

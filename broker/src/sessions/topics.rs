@@ -2,9 +2,17 @@
 
 use std::{sync::Arc, time::Duration};
 
-use ccmsg_protocol::{ErrorCode, Sid, Topic, WireError};
+use ccmsg_protocol::{ErrorCode, SessionSummaryData, Sid, Topic, WireError};
+use ccmsg_watchers::{registry::Check, status::Beside};
+use serde::Serialize;
 
-use super::{Sessions, lists, transcript::Lines};
+use super::{
+    Sessions,
+    lists::{self, EndedRows},
+    roster::View,
+    single::Lookup,
+    transcript::Lines,
+};
 use crate::streams::{Cell, FileLog, Round};
 
 /// A status is computed at most this often, however fast its files change.
@@ -18,30 +26,71 @@ impl Sessions {
         Ok(FileLog::new(Lines(transcript), &self.watcher))
     }
 
-    pub(crate) fn status_cell(&self, sid: &Sid) -> Result<Arc<Cell>, WireError> {
-        let status = self.status(sid, ErrorCode::SessionNotFound)?;
-        Ok(self.cells.get(Topic::SessionStatus(sid.clone()), STATUS_PACE, move |round: &Round<'_>| {
-            let mut current = status.current(round.for_newcomer, round.cancel)?;
-            let snapshot = current.snapshot(round.cancel)?;
-            round.watch.set(current.watched());
-            Ok(snapshot)
+    pub(crate) fn status_cell(self: &Arc<Self>, sid: Sid) -> Result<Arc<Cell>, WireError> {
+        let status = self.status(&sid, ErrorCode::SessionNotFound)?;
+        let topic = Topic::SessionStatus(sid.clone());
+        let cells = self.cells.clone();
+        let hinted = topic.clone();
+        let mut beside = Beside::new(&self.watcher, move || cells.poke(&hinted));
+        let mut lookup = Lookup::default();
+        let sessions = self.clone();
+        Ok(self.cells.get(topic, STATUS_PACE, move |round: &Round<'_>| {
+            Ok(lookup.status(&sessions, &sid, &status, &mut beside, round)?)
+        }))
+    }
+
+    pub(crate) fn row_cell(self: &Arc<Self>, sid: Sid) -> Result<Arc<Cell>, WireError> {
+        let view = self.roster.view();
+        if !view.connected.contains_key(&sid) && view.past.get(&sid).is_none() {
+            self.transcript(&sid, ErrorCode::SessionNotFound)?;
+        }
+        let mut lookup = Lookup::default();
+        let sessions = self.clone();
+        Ok(self.cells.get(Topic::SessionSummary(sid.clone()), STATUS_PACE, move |round: &Round<'_>| {
+            Ok(SessionSummaryData { session: lookup.newest_row(&sessions, &sid, round)? })
         }))
     }
 
     pub(crate) fn agents_cell(self: &Arc<Self>) -> Arc<Cell> {
-        let sessions = self.clone();
-        self.cells.get(Topic::Agents, STATUS_PACE, move |round: &Round<'_>| lists::agents(&sessions, round))
+        self.list_cell(Topic::Agents, STATUS_PACE, lists::agents)
     }
 
     pub(crate) fn peers_cell(self: &Arc<Self>) -> Arc<Cell> {
-        self.cells.get(Topic::Peers, LIST_PACE, lists::peers(self.clone()))
+        self.list_cell(Topic::Peers, LIST_PACE, lists::peers)
     }
 
     pub(crate) fn errors_cell(self: &Arc<Self>) -> Arc<Cell> {
-        self.cells.get(Topic::SessionErrors, LIST_PACE, lists::errors(self.clone()))
+        self.list_cell(Topic::SessionErrors, LIST_PACE, lists::errors)
+    }
+
+    pub(crate) fn running_cell(self: &Arc<Self>) -> Arc<Cell> {
+        self.list_cell(Topic::RunningSessions, LIST_PACE, lists::running)
+    }
+
+    pub(crate) fn ended_cell(self: &Arc<Self>) -> Arc<Cell> {
+        let mut ended = EndedRows::default();
+        self.list_cell(Topic::EndedSessions, LIST_PACE, move |sessions, round| ended.alone(sessions, round))
     }
 
     pub(crate) fn rows_cell(self: &Arc<Self>) -> Arc<Cell> {
-        self.cells.get(Topic::Sessions, LIST_PACE, lists::summaries(self.clone()))
+        let mut ended = EndedRows::default();
+        self.list_cell(Topic::Sessions, LIST_PACE, move |sessions, round| {
+            ended.after_the_running(sessions, round)
+        })
+    }
+
+    /// A new subscriber gets nothing older than its request. The others are told by the keeper.
+    pub(super) fn view_for(&self, round: &Round<'_>, check: Check) -> Arc<View> {
+        if round.for_newcomer { self.rescan_with(check) } else { self.roster.view() }
+    }
+
+    fn list_cell<D: Serialize>(
+        self: &Arc<Self>,
+        topic: Topic,
+        pace: Duration,
+        mut compute: impl FnMut(&Self, &Round<'_>) -> D + Send + 'static,
+    ) -> Arc<Cell> {
+        let sessions = self.clone();
+        self.cells.get(topic, pace, move |round: &Round<'_>| Ok(compute(&sessions, round)))
     }
 }

@@ -1,11 +1,6 @@
 //! The one SQLite database, and its migrations.
 
-use std::{
-    fs::File,
-    os::unix::fs::OpenOptionsExt,
-    path::Path,
-    sync::{Arc, LazyLock},
-};
+use std::{fs::File, os::unix::fs::OpenOptionsExt, path::Path, sync::Arc};
 
 use anyhow::{Context, ensure};
 use parking_lot::Mutex;
@@ -14,8 +9,10 @@ use rusqlite_migration::{M, Migrations};
 
 /// A format version is a position in this list. Add to its end, and never edit an entry:
 /// `tests/faults/stored/` holds a database of each version, and each must keep opening.
-static MIGRATIONS: LazyLock<[String; 1]> =
-    LazyLock::new(|| [[include_str!("migrations/1.sql"), include_str!("migrations/1-live.sql")].concat()]);
+static MIGRATIONS: [&str; 2] = [
+    concat!(include_str!("migrations/1.sql"), include_str!("migrations/1-live.sql")),
+    include_str!("migrations/2.sql"),
+];
 
 pub(crate) type Database = Arc<Mutex<Connection>>;
 

@@ -5,7 +5,7 @@ mod audit;
 pub(crate) mod database;
 mod folder;
 mod json_file;
-pub(crate) mod last_live;
+pub(crate) mod sessions;
 mod sign_in;
 mod tokens;
 

@@ -66,6 +66,8 @@ ops! {
         Yes, No, BySid, Scan, Small, Audited;
     SessionForkOrigin "session_fork_origin" SessionForkOriginArgs -> SessionForkOriginResult:
         Yes, No, BySid, Scan, Small, Reads, Fork;
+    SessionMarkSeen "session_mark_seen" SessionMarkSeenArgs -> SessionMarkSeenResult:
+        Yes, No, BySid, Scan, Small, Changes;
     SessionLastLiveRemove "session_last_live_remove" SessionLastLiveRemoveArgs -> SessionLastLiveRemoveResult:
         Yes, No, Everywhere(AnyRemoved), Quick, Small, Changes;
     SessionResolve "session_resolve" SessionResolveArgs -> SessionResolveResult:
@@ -132,9 +134,12 @@ topics! {
     Instances "instances": Yes, No, Here, Cell;
     Agents "agents": Yes, No, EachInstance, Cell;
     Peers "peers": Yes, Owner, EachInstance, Cell;
+    RunningSessions "running_sessions": Yes, No, EachInstance, Cell;
+    EndedSessions "ended_sessions": Yes, No, EachInstance, Cell;
     Sessions "sessions": Yes, No, EachInstance, Cell;
     SessionErrors "session_errors": Yes, No, EachInstance, Cell;
     SearchProgress "search_progress": Yes, No, Here, Cell;
+    SessionSummary(sid: Sid) "session_summary": Yes, No, BySid, Cell;
     SessionStatus(sid: Sid) "session_status": Yes, No, BySid, Cell;
     Transcript(sid: Sid) "transcript": Yes, No, BySid, Feed;
     Conversation(name: ConversationName) "conversation": Yes, No, BySid, Feed;

@@ -20,6 +20,7 @@ mod reader;
 mod result;
 mod rewinds;
 mod speech;
+mod step;
 mod turn;
 mod view;
 
@@ -33,5 +34,6 @@ pub use result::{REFUSED_FROM_ELSEWHERE, outputs};
 pub use rewinds::Rewinds;
 pub(crate) use speech::request;
 pub use speech::{Speech, Voice, speech, title};
+pub(crate) use step::{Step, can_retry, step};
 pub use turn::{Arrival, Ending, Lookout, Turn, ending, essence};
 pub use view::Length;

@@ -1,15 +1,13 @@
 //! What holds for the whole session, whatever part of it is dumped: where it is, and its work.
 
-use std::collections::HashMap;
-
 use ccmsg_protocol::{BackgroundKind, SessionTodo, Sid};
 
 use super::markdown::{inline, item, section};
 use crate::{
-    conversation::{Index, calls},
+    conversation::Index,
     digest::Digest,
     fold::Fold,
-    record::{Block, Kind, Record},
+    record::{Kind, Record},
 };
 
 /// What is recorded in place of a branch's name, when there is none or it cannot be read.
@@ -19,13 +17,8 @@ const NO_BRANCH: [&str; 3] = ["", "HEAD", ".invalid"];
 pub(super) struct State {
     pub(super) index: Index,
     fold: Fold,
-    moved_to: Option<String>,
     continued_in: Option<Sid>,
     branch: Option<String>,
-    /// By the task's id. A status has no use for them, so the fold keeps none.
-    descriptions: HashMap<String, String>,
-    /// By the id of the call that is creating the task.
-    new_descriptions: HashMap<String, String>,
 }
 
 impl Digest for State {
@@ -35,12 +28,10 @@ impl Digest for State {
         if record.sidechain || self.index.is_repeat(record) {
             return;
         }
-        self.moved_to = record.moved_to().or(self.moved_to.take());
         self.continued_in = record.continued_in().or(self.continued_in.take());
         if matches!(record.kind, Kind::User | Kind::Assistant) && !record.holds_a_result() {
             self.branch = record.field("gitBranch").string().or(self.branch.take());
         }
-        self.note_descriptions(record);
     }
 }
 
@@ -51,7 +42,7 @@ impl State {
         let facts = [
             ("Session", Some(&**sid)),
             ("Went on as", self.continued_in.as_deref()),
-            ("Directory", self.moved_to.as_ref().or(fold.cwd.as_ref())),
+            ("Directory", fold.cwd.as_ref()),
             ("Branch", self.branch.as_ref().filter(|branch| !NO_BRANCH.contains(&branch.as_str()))),
             ("Model", fold.context.model.as_ref()),
             ("Stopped on", fold.api_error.as_ref().map(|error| &error.text)),
@@ -73,7 +64,7 @@ impl State {
             }
         };
         for todo in self.fold.todos.list() {
-            let description = self.descriptions.get(&todo.id).map_or("", String::as_str);
+            let description = self.fold.todos.description(&todo.id).unwrap_or_default();
             add(todo.status != "completed", task_line(&todo), description);
         }
         for job in self.fold.tasks.background() {
@@ -98,30 +89,6 @@ impl State {
             }
         }
         section("Open work", &open) + &section("Finished work", &finished)
-    }
-
-    fn note_descriptions(&mut self, record: &Record<'_>) {
-        for call in calls(record) {
-            let description = || call.input.get("description").string();
-            if call.tool.is("TaskCreate") {
-                self.new_descriptions.extend(call.id.string().zip(description()));
-            } else if call.tool.is("TaskUpdate") {
-                self.descriptions.extend(call.input.get("taskId").id().zip(description()));
-            }
-        }
-        for block in &record.blocks {
-            if let Block::Result { call_id, .. } = block
-                && let Some(description) = call_id.text().and_then(|id| self.new_descriptions.remove(&*id))
-                && let Some(task_id) = record.outcome.whole.get("task").get("id").id()
-            {
-                self.descriptions.insert(task_id, description);
-            }
-        }
-        if record.attachment.get("type").is("task_reminder") {
-            for task in record.attachment.get("content").items() {
-                self.descriptions.extend(task.get("id").id().zip(task.get("description").string()));
-            }
-        }
     }
 }
 

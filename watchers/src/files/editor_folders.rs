@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, Read},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use ccmsg_protocol::{WorkspaceFolder, limits};
@@ -11,14 +11,26 @@ use serde_json::Value;
 use super::links::Trust;
 use crate::disk;
 
-pub(crate) fn read(cwd: &Path) -> io::Result<Vec<WorkspaceFolder>> {
-    read_trusted(cwd, Trust::All)
+pub(crate) const EXTENSION: &str = "code-workspace";
+
+/// The workspace files directly in a folder, in name order.
+pub(crate) fn files(cwd: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = disk::if_permitted(disk::list(cwd))?.unwrap_or_default();
+    files.retain(|file| disk::name(file).rsplit_once('.').is_some_and(|(_, last)| last == EXTENSION));
+    Ok(files)
+}
+
+pub(crate) fn read(cwd: &Path, files: &[PathBuf]) -> io::Result<Vec<WorkspaceFolder>> {
+    named_by(cwd, files, Trust::All)
 }
 
 pub(super) fn read_trusted(cwd: &Path, trust: Trust) -> io::Result<Vec<WorkspaceFolder>> {
+    named_by(cwd, &files(cwd)?, trust)
+}
+
+fn named_by(cwd: &Path, files: &[PathBuf], trust: Trust) -> io::Result<Vec<WorkspaceFolder>> {
     let mut folders: Vec<WorkspaceFolder> = Vec::new();
-    let files = disk::if_permitted(disk::list(cwd))?.unwrap_or_default();
-    for file in files.iter().filter(|file| disk::name(file).ends_with(".code-workspace")) {
+    for file in files {
         let workspace = parse(file, trust)?;
         let entries = workspace["folders"].as_array().into_iter().flatten();
         for folder in entries.filter_map(|entry| folder(cwd, entry, trust)) {

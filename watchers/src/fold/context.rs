@@ -7,13 +7,11 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::record::Record;
 
 const MOST_READINGS: usize = 1024;
-/// Clocks step back a little between records. A turn this much older is an old one, appended again.
-const CLOCK_SLACK_MS: u64 = 2000;
 
 /// What the session's real replies say of its context and model.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Context {
-    /// These two outlast a compaction, since a resume should still use them.
+    /// These two outlast a compaction.
     pub model: Option<String>,
     pub effort: Option<String>,
     current: Option<ContextReading>,
@@ -22,8 +20,7 @@ pub struct Context {
     thinned: u32,
     replies: u64,
     last_reply: Option<u64>,
-    last_turn_at: Option<u64>,
-    latest_turn_at: u64,
+    pub(super) replied_between: Option<(u64, u64)>,
 }
 
 impl Context {
@@ -38,18 +35,9 @@ impl Context {
         self.history.iter().chain(latest).cloned().collect()
     }
 
-    /// Whether a fold of a file's tail has seen enough to know how the last turn ended.
-    pub(crate) fn is_conclusive(&self) -> bool {
-        self.model.is_some() && self.last_turn_at.is_some_and(|at| at + CLOCK_SLACK_MS >= self.latest_turn_at)
-    }
-
-    pub(super) fn note_turn(&mut self, at: u64) {
-        self.last_turn_at = Some(at);
-        self.latest_turn_at = self.latest_turn_at.max(at);
-    }
-
     pub(super) fn read(&mut self, reply: &Record<'_>, at: u64) {
-        self.note_turn(at);
+        let first_at = self.replied_between.map_or(at, |(first_at, _)| first_at);
+        self.replied_between = Some((first_at, at));
         if reply.tokens == 0 && self.current.is_some() {
             return;
         }
@@ -58,7 +46,8 @@ impl Context {
         if reply.tokens > 0 {
             // One reply is several records, and the last has the full count.
             let id = reply.message_id.text().map(|id| xxh3_64(id.as_bytes()));
-            let is_new = id.is_none() || id != std::mem::replace(&mut self.last_reply, id);
+            let is_new = id.is_none() || id != self.last_reply;
+            self.last_reply = id;
             self.record(ContextReading { at, tokens: reply.tokens }, is_new);
         }
     }

@@ -1,22 +1,27 @@
 //! Folds a session's records into its status. No IO happens here.
 
 mod context;
+mod outline;
 mod tasks;
 mod team;
 mod todos;
+mod turn;
 
 use std::collections::{HashMap, HashSet};
 
-use ccmsg_protocol::{FileOrigin, SessionApiError};
+use ccmsg_protocol::{FileOrigin, SessionApiError, Sid};
 pub use context::Context;
 use indexmap::IndexMap;
+pub use outline::Outline;
 use serde::{Deserialize, Serialize};
 pub(crate) use tasks::Tasks;
 pub(crate) use team::Team;
 pub use todos::Todos;
+pub use turn::Turn;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
+    conversation,
     digest::{Cached, Digest, Seen},
     record::{Block, Json, Kind, Notification, Outcome, Record, Skip},
 };
@@ -24,13 +29,18 @@ use crate::{
 /// All that a session's own transcript says of its state.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Fold {
-    /// Where the session started. Later records follow its shell around.
+    /// Where the session started, or was last moved to. Other records follow its shell around.
     pub cwd: Option<String>,
     pub title: Option<String>,
     /// The title that Claude Code gave it unasked.
     pub made_up_title: Option<String>,
+    first_prompt: Option<String>,
+    last_reply: turn::LastReply,
+    turn: Turn,
+    continued_in: Option<Sid>,
     pub context: Context,
     pub api_error: Option<SessionApiError>,
+    can_retry: Option<bool>,
     pub todos: Todos,
     pub(crate) tasks: Tasks,
     pub(crate) team: Team,
@@ -62,7 +72,7 @@ enum Input {
     Workflow { name: Option<String> },
     Stop { target: Option<String> },
     Message { to: Option<String> },
-    TaskCreate { subject: Option<String> },
+    TaskCreate { subject: Option<String>, description: Option<String> },
     TaskUpdate(todos::Update),
     TodoWrite,
 }
@@ -71,6 +81,7 @@ impl Digest for Fold {
     fn skips(&self) -> Skip {
         if self.cwd.is_some() { Skip::UnknownTypes } else { Skip::Nothing }
     }
+
     fn apply(&mut self, record: &Record<'_>) {
         if self.cwd.is_none() {
             self.cwd = record.cwd.string();
@@ -78,21 +89,30 @@ impl Digest for Fold {
         if record.sidechain || record.kind == Kind::Other || !self.seen.is_new(record.uuid) {
             return;
         }
+        let replied_at = if record.kind == Kind::Assistant { record.time().unwrap_or(0) } else { 0 };
+        if let Some(step) = conversation::step(record) {
+            self.turn = self.turn.after(step, replied_at);
+        }
+        if self.first_prompt.is_none() {
+            self.first_prompt = conversation::title(record);
+        }
         match record.kind {
-            Kind::Assistant => self.apply_reply(record),
+            Kind::Assistant => self.apply_reply(record, replied_at),
             Kind::User => self.apply_turn(record),
             Kind::Attachment => self.apply_attachment(record),
             Kind::System if record.is_compaction() => self.context.compact(),
             Kind::QueueOperation => self.notify(record, record.queued_notification(), true),
             Kind::CustomTitle => self.title = record.title.string().filter(|title| !title.is_empty()),
             Kind::MadeUpTitle => self.made_up_title = record.title.string(),
-            Kind::System | Kind::Other | Kind::Relocated | Kind::ContinuedIn => {}
+            Kind::Relocated => self.cwd = record.moved_to().or(self.cwd.take()),
+            Kind::ContinuedIn => self.continued_in = record.continued_in(),
+            Kind::System | Kind::Other => {}
         }
     }
 }
 
 impl Cached for Fold {
-    const FORMAT: &'static str = "fold1";
+    const FORMAT: &'static str = "fold3";
 
     fn bulk(&mut self) -> [&[u8]; 2] {
         [self.seen.as_bytes(), &[]]
@@ -104,14 +124,16 @@ impl Cached for Fold {
 }
 
 impl Fold {
-    fn apply_reply(&mut self, record: &Record<'_>) {
-        let at = record.time().unwrap_or(0);
+    fn apply_reply(&mut self, record: &Record<'_>, at: u64) {
         if let Some(text) = record.error_text() {
             self.api_error = Some(SessionApiError { text: text.into_owned(), occurred_at: at });
-            self.context.note_turn(at);
+            self.can_retry = conversation::can_retry(record);
         } else if record.is_real_reply() {
             self.api_error = None;
+            // It was resumed under this id, whatever became of the other.
+            self.continued_in = None;
             self.context.read(record, at);
+            self.last_reply.read(record);
         }
         for block in &record.blocks {
             if let Block::Call { id, tool, input } = *block
@@ -147,7 +169,9 @@ impl Fold {
         let result = outcome.whole;
         let launched = match call.input {
             Input::File { path } => return self.note_file(path, FileOrigin::Tool),
-            Input::TaskCreate { subject } => return self.todos.create(result.get("task"), subject),
+            Input::TaskCreate { subject, description } => {
+                return self.todos.create(result.get("task"), subject, description);
+            }
             Input::TaskUpdate(update) => return self.todos.update(update),
             Input::TodoWrite => return self.todos.replace(result.get("newTodos")),
             Input::Stop { target } if result.get("task_type").is("in_process_teammate") => {
@@ -223,7 +247,7 @@ impl Input {
             "Workflow" => Self::Workflow { name: field("name") },
             "TaskStop" | "KillShell" => Self::Stop { target: field("task_id").or_else(|| field("shell_id")) },
             "SendMessage" => Self::Message { to: field("to").or_else(|| field("recipient")) },
-            "TaskCreate" => Self::TaskCreate { subject: field("subject") },
+            "TaskCreate" => Self::TaskCreate { subject: field("subject"), description: field("description") },
             "TaskUpdate" => Self::TaskUpdate(todos::Update::of(input)?),
             "TodoWrite" => Self::TodoWrite,
             _ => return None,

@@ -84,6 +84,18 @@ impl Tasks {
         self.0.get(task_id).map(|task| &*task.status)
     }
 
+    pub(super) fn any_runs(&self) -> bool {
+        self.0.values().any(|task| task.status == RUNNING)
+    }
+
+    /// The description and the role with which the session launched an agent.
+    pub(crate) fn agent(&self, agent_id: &str) -> Option<(&str, Option<&str>)> {
+        match &self.0.get(agent_id)?.work {
+            Work::Background { description, agent_type, .. } => Some((description, agent_type.as_deref())),
+            Work::Workflow { .. } => None,
+        }
+    }
+
     pub(super) fn launch_shell(&mut self, task_id: Json<'_>, description: String, at: u64) -> Option<String> {
         self.launch(
             task_id,

@@ -19,6 +19,10 @@ impl Team {
         self.0.get(name).map(|teammate| &*teammate.state)
     }
 
+    pub(super) fn any_works(&self) -> bool {
+        self.0.values().any(|teammate| teammate.spawned && teammate.state != "stopped")
+    }
+
     pub(super) fn spawn(&mut self, result: Json<'_>, at: u64) {
         // The result's name, because a name that is taken gets a suffix.
         let Some(name) = result.get("name").string() else { return };

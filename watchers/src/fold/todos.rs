@@ -1,20 +1,26 @@
 //! The task list, from either family of tools.
 
+use std::collections::BTreeMap;
+
 use ccmsg_protocol::{SessionTodo, TodoProgress};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::record::Json;
 
-/// Tasks in the order in which they appeared.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Todos(IndexMap<String, SessionTodo>);
+pub struct Todos {
+    /// In the order in which they appeared.
+    by_id: IndexMap<String, SessionTodo>,
+    descriptions: BTreeMap<String, String>,
+}
 
 /// The input of a `TaskUpdate`.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Update {
     id: String,
     subject: Option<String>,
+    description: Option<String>,
     status: Option<String>,
     owner: Option<String>,
     blocked_by: Vec<String>,
@@ -26,6 +32,7 @@ impl Update {
         Some(Self {
             id: input.get("taskId").id()?,
             subject: input.get("subject").string(),
+            description: input.get("description").string(),
             status: input.get("status").string(),
             owner: input.get("owner").string(),
             blocked_by: ids(input.get("addBlockedBy")),
@@ -36,31 +43,54 @@ impl Update {
 
 impl Todos {
     pub fn list(&self) -> Vec<SessionTodo> {
-        self.0.values().cloned().collect()
+        self.by_id.values().cloned().collect()
+    }
+
+    /// What a task is about, beyond its subject.
+    pub fn description(&self, id: &str) -> Option<&str> {
+        self.descriptions.get(id).map(String::as_str).filter(|description| !description.is_empty())
     }
 
     /// `None` for an empty list.
     pub fn progress(&self) -> Option<TodoProgress> {
-        let done = self.0.values().filter(|todo| todo.status == "completed").count() as u64;
-        (!self.0.is_empty()).then_some(TodoProgress { done, total: self.0.len() as u64 })
+        let done = self.by_id.values().filter(|todo| todo.status == "completed").count() as u64;
+        (!self.by_id.is_empty()).then_some(TodoProgress { done, total: self.by_id.len() as u64 })
     }
 
-    pub(super) fn create(&mut self, task: Json<'_>, asked_subject: Option<String>) {
+    pub(super) fn create(
+        &mut self,
+        task: Json<'_>,
+        asked_subject: Option<String>,
+        description: Option<String>,
+    ) {
         if let Some(id) = task.get("id").id() {
+            self.descriptions.remove(&id);
+            self.describe(&id, description);
             self.put(todo(id, task.get("subject").string().or(asked_subject), None));
         }
     }
 
     pub(super) fn update(&mut self, update: Update) {
-        let Some(todo) = self.0.get_mut(&update.id) else { return };
+        let Some(todo) = self.by_id.get_mut(&update.id) else { return };
         if update.status.as_deref() == Some("deleted") {
             return self.delete(&update.id);
         }
-        todo.subject = update.subject.unwrap_or_else(|| std::mem::take(&mut todo.subject));
-        todo.status = update.status.unwrap_or_else(|| std::mem::take(&mut todo.status));
-        todo.owner = update.owner.or(todo.owner.take()).filter(|owner| !owner.is_empty());
-        update.blocked_by.iter().for_each(|blocker| self.link(blocker, &update.id));
-        update.blocks.iter().for_each(|blocked| self.link(&update.id, blocked));
+        if let Some(subject) = update.subject {
+            todo.subject = subject;
+        }
+        if let Some(status) = update.status {
+            todo.status = status;
+        }
+        if let Some(owner) = update.owner {
+            todo.owner = (!owner.is_empty()).then_some(owner);
+        }
+        self.describe(&update.id, update.description);
+        for blocker in &update.blocked_by {
+            self.link(blocker, &update.id);
+        }
+        for blocked in &update.blocks {
+            self.link(&update.id, blocked);
+        }
     }
 
     /// A reminder may list only some tasks, so it never removes the others.
@@ -71,6 +101,7 @@ impl Todos {
                 self.delete(&id);
                 continue;
             }
+            self.describe(&id, task.get("description").string());
             self.put(SessionTodo {
                 owner: task.get("owner").string().filter(|owner| !owner.is_empty()),
                 blocked_by: ids(task.get("blockedBy")),
@@ -83,7 +114,7 @@ impl Todos {
     /// `TodoWrite` gives the whole list each time, with no ids.
     pub(super) fn replace(&mut self, list: Json<'_>) {
         if list.exists() {
-            self.0.clear();
+            *self = Self::default();
             for (number, item) in (1u64..).zip(list.items()) {
                 self.put(todo(number.to_string(), item.get("content").string(), item.get("status").string()));
             }
@@ -91,7 +122,13 @@ impl Todos {
     }
 
     fn put(&mut self, todo: SessionTodo) {
-        self.0.insert(todo.id.clone(), todo);
+        self.by_id.insert(todo.id.clone(), todo);
+    }
+
+    fn describe(&mut self, id: &str, description: Option<String>) {
+        if let Some(description) = description {
+            self.descriptions.insert(id.to_owned(), description);
+        }
     }
 
     fn link(&mut self, blocker: &str, blocked: &str) {
@@ -100,15 +137,16 @@ impl Todos {
                 ids.push(id.to_owned());
             }
         };
-        if self.0.contains_key(blocker) && self.0.contains_key(blocked) {
-            add(&mut self.0[blocker].blocks, blocked);
-            add(&mut self.0[blocked].blocked_by, blocker);
+        if self.by_id.contains_key(blocker) && self.by_id.contains_key(blocked) {
+            add(&mut self.by_id[blocker].blocks, blocked);
+            add(&mut self.by_id[blocked].blocked_by, blocker);
         }
     }
 
     fn delete(&mut self, id: &str) {
-        self.0.shift_remove(id);
-        for todo in self.0.values_mut() {
+        self.by_id.shift_remove(id);
+        self.descriptions.remove(id);
+        for todo in self.by_id.values_mut() {
             todo.blocked_by.retain(|other| other != id);
             todo.blocks.retain(|other| other != id);
         }

@@ -64,7 +64,7 @@ fn birth(pid: u32) -> io::Result<Option<Birth>> {
 }
 
 /// The kernel's own word on a pid, which needs no listing and no descriptor. It sends no signal.
-fn probe(pid: u32) -> Result<(), Errno> {
+pub(crate) fn probe(pid: u32) -> Result<(), Errno> {
     test_kill_process(Pid::from_raw(pid as i32).ok_or(Errno::SRCH)?)
 }
 

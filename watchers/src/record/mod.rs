@@ -53,6 +53,7 @@ pub struct Record<'a> {
     pub(crate) title: Json<'a>,
     pub(crate) message_id: Json<'a>,
     pub(crate) model: Json<'a>,
+    pub(crate) stop_reason: Json<'a>,
     pub(crate) effort: Json<'a>,
     /// All that a reply had to read; zero where there is no reading.
     pub(crate) tokens: u64,
@@ -244,6 +245,7 @@ impl<'a> Record<'a> {
             }
             b"usage" => self.tokens = read_usage(cursor, true)?.1,
             b"model" => self.model = cursor.value()?,
+            b"stop_reason" => self.stop_reason = cursor.value()?,
             b"id" => self.message_id = cursor.value()?,
             _ => drop(cursor.value()?),
         }

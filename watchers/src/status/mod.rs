@@ -1,6 +1,6 @@
-//! A session's status: its fold, joined with the files that change without any new record.
+//! A session's fold, kept current, and the files beside its transcript that complete its status.
 
-mod glance;
+mod beside;
 mod tree;
 mod workflow;
 
@@ -11,16 +11,15 @@ use std::{
     sync::Arc,
 };
 
-use ccmsg_protocol::{ExternalFile, SessionStatusData, Sid};
-pub use glance::Glance;
+pub use beside::Beside;
+use ccmsg_protocol::{ExternalFile, Sid};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::{
     catalogue::{Catalogue, Locator},
     digest::{Cache, Reading},
     disk,
-    files::editor_folders,
-    fold::Fold,
+    fold::{Fold, Outline},
     registry::Running,
     repo,
     shared::Shared,
@@ -29,6 +28,8 @@ use crate::{
 
 /// Folding less than this again is about as quick as loading a checkpoint.
 const CHECKPOINT_BYTES: u64 = 4 << 20;
+/// This much is folded in about half a millisecond.
+const QUICK_BYTES: u64 = 1 << 20;
 
 /// Every session that is being followed. Each is folded once, however many ask.
 pub struct Statuses {
@@ -37,11 +38,22 @@ pub struct Statuses {
     open: Shared<Sid, Status>,
 }
 
-/// One session's status, kept current incrementally.
+/// One session's fold, kept current incrementally.
 pub struct Status(Mutex<Followed>);
 
 /// A [`Status`] that has just caught up with its transcript.
 pub struct Current<'a>(MutexGuard<'a, Followed>);
+
+/// What a list needs of a transcript.
+#[derive(Debug, Default, PartialEq)]
+pub struct Overview {
+    /// `None` while there is no transcript.
+    pub path: Option<PathBuf>,
+    pub modified_at: Option<u64>,
+    /// There was one, and it has been deleted.
+    pub was_deleted: bool,
+    pub outline: Outline,
+}
 
 struct Followed {
     sid: Sid,
@@ -50,10 +62,9 @@ struct Followed {
     /// Stands in until the transcript names a directory.
     registry_cwd: Option<String>,
     reading: Option<Reading<Fold>>,
+    overview: Arc<Overview>,
+    /// The real paths of the fold's files.
     resolved: HashMap<String, PathBuf>,
-    runs: workflow::Runs,
-    tree: tree::Tree,
-    watched: Vec<PathBuf>,
 }
 
 impl Statuses {
@@ -70,10 +81,8 @@ impl Statuses {
                 cache: self.cache.clone(),
                 registry_cwd: running.map(|running| running.cwd.clone()),
                 reading: None,
+                overview: Arc::default(),
                 resolved: HashMap::new(),
-                runs: workflow::Runs::default(),
-                tree: tree::Tree::default(),
-                watched: Vec::new(),
             })))
         })
     }
@@ -83,13 +92,48 @@ impl Status {
     /// Folds whatever is new. `urgent` searches afresh for a transcript that has been missing.
     pub fn current(&self, urgent: bool, cancel: &Cancel) -> io::Result<Current<'_>> {
         let mut followed = self.0.lock();
-        let Followed { locator, cache, reading, .. } = &mut *followed;
-        if let Some(source) = locator.open(urgent)? {
-            let reading = reading.get_or_insert_with(|| cache.load(source.id()));
-            reading.catch_up(&source, cancel)?;
-            cache.save(source.id(), reading, CHECKPOINT_BYTES.max(reading.end() / 100));
-        }
+        followed.catch_up(urgent, u64::MAX, cancel)?;
         Ok(Current(followed))
+    }
+
+    /// As [`Status::current`], but `None` if that would take long or mean waiting for another reader.
+    pub fn current_if_quick(&self) -> io::Result<Option<Current<'_>>> {
+        let Some(mut followed) = self.0.try_lock() else { return Ok(None) };
+        let caught_up = followed.catch_up(false, QUICK_BYTES, &Cancel::default())?;
+        Ok(caught_up.then_some(Current(followed)))
+    }
+}
+
+impl Followed {
+    /// False, with nothing read, if more than `most` bytes are new.
+    fn catch_up(&mut self, urgent: bool, most: u64, cancel: &Cancel) -> io::Result<bool> {
+        if self.is_current()? {
+            return Ok(true);
+        }
+        let Some(source) = self.locator.open(urgent)? else {
+            if self.reading.take().is_some() {
+                self.overview = Arc::new(Overview { was_deleted: true, ..Overview::default() });
+            }
+            return Ok(true);
+        };
+        if source.len().abs_diff(self.reading.as_ref().map_or(0, Reading::end)) > most {
+            return Ok(false);
+        }
+        let reading = self.reading.get_or_insert_with(|| self.cache.load(source.id()));
+        reading.catch_up(&source, cancel)?;
+        self.cache.save(source.id(), reading, CHECKPOINT_BYTES.max(reading.end() / 100));
+        self.overview = Arc::new(Overview {
+            path: Some(source.path().to_owned()),
+            modified_at: Some(source.modified_at()),
+            was_deleted: false,
+            outline: reading.digest.outline(),
+        });
+        Ok(true)
+    }
+
+    fn is_current(&self) -> io::Result<bool> {
+        let (Some(path), Some(reading)) = (&self.overview.path, &self.reading) else { return Ok(false) };
+        Ok(disk::stamp(path)?.is_some_and(|stamp| reading.is_current(&stamp)))
     }
 }
 
@@ -99,59 +143,14 @@ impl Current<'_> {
         self.0.reading.as_ref().map(|reading| &reading.digest)
     }
 
-    /// The folder that `contained` reads stay in: the top of the repository, or else the working directory.
-    pub fn root(&self) -> Option<PathBuf> {
-        let cwd = self.cwd()?;
-        Some(repo::root(&cwd).map_or(cwd.clone(), Path::to_owned))
+    /// It is the same `Arc` for as long as the transcript has not changed.
+    pub fn overview(&self) -> &Arc<Overview> {
+        &self.0.overview
     }
 
-    /// The whole value of the `session_status` topic.
-    pub fn snapshot(&mut self, cancel: &Cancel) -> io::Result<SessionStatusData> {
-        let (cwd, root) = (self.cwd(), self.root());
-        let Followed { sid, locator, reading, resolved, runs, tree, watched, .. } = &mut *self.0;
-        let empty = Fold::default();
-        let fold = reading.as_ref().map_or(&empty, |reading| &reading.digest);
-        *watched = locator.watched().into_iter().chain(cwd.clone()).collect();
-
-        let mut workflows = fold.tasks.workflows();
-        let agent_tree = match locator.path().map(|transcript| transcript.with_extension("")) {
-            Some(folder) => {
-                let runs = runs.read(&folder, watched)?;
-                for workflow in &mut workflows {
-                    if let Some(run) = workflow.run_id.as_ref().and_then(|run_id| runs.get(run_id)) {
-                        (workflow.phases, workflow.agents) = (run.phases.clone(), run.agents.clone());
-                    }
-                }
-                tree.read(sid, &folder, fold, &runs, cancel)?
-            }
-            None => tree::empty(),
-        };
-        Ok(SessionStatusData {
-            sid: sid.clone(),
-            todos: fold.todos.list(),
-            workflows,
-            background: fold.tasks.background(),
-            teammates: fold.team.list(),
-            agent_tree,
-            external_files: external_files(fold, root.as_deref(), resolved),
-            workspace_folders: cwd.as_deref().map_or(Ok(Vec::new()), editor_folders::read)?,
-            context: fold.context.usage(),
-            api_error: fold.api_error.clone(),
-            state: None,
-            title: None,
-            cwd: None,
-            waiting_for: None,
-            waiting_since: None,
-            ask: None,
-            continued_in: None,
-            display_states: Default::default(),
-            cannot_tell: None,
-        })
-    }
-
-    /// What the last snapshot was read from.
+    /// What to watch in order to hear of the transcript's next change.
     pub fn watched(&self) -> Vec<PathBuf> {
-        self.0.watched.clone()
+        self.0.locator.watched()
     }
 
     /// A relative directory would be taken from the broker's own, so it counts as none.
@@ -163,23 +162,26 @@ impl Current<'_> {
     fn cwd(&self) -> Option<PathBuf> {
         self.stated_cwd().map(disk::resolve)
     }
-}
 
-fn external_files(
-    fold: &Fold,
-    root: Option<&Path>,
-    resolved: &mut HashMap<String, PathBuf>,
-) -> Vec<ExternalFile> {
-    for path in fold.files.keys() {
-        if !resolved.contains_key(path) {
-            resolved.insert(path.clone(), disk::resolve(Path::new(path)));
+    /// The files that the session has used outside its repository, or else its working directory.
+    fn external_files(&mut self) -> Vec<ExternalFile> {
+        let root = self.cwd().map(|cwd| repo::root(&cwd).unwrap_or(&cwd).to_owned());
+        let Followed { reading, resolved, .. } = &mut *self.0;
+        let Some(files) = reading.as_ref().map(|reading| &reading.digest.files) else { return Vec::new() };
+        for path in files.keys() {
+            if !resolved.contains_key(path) {
+                resolved.insert(path.clone(), disk::resolve(Path::new(path)));
+            }
         }
+        let mut listed = HashSet::new();
+        let mut external = Vec::new();
+        for (path, origin) in files {
+            let real = &resolved[path];
+            let is_inside = root.as_ref().is_some_and(|root| real.starts_with(root));
+            if !is_inside && listed.insert(real.as_os_str()) {
+                external.push(ExternalFile { path: real.to_string_lossy().into_owned(), origin: *origin });
+            }
+        }
+        external
     }
-    let mut listed = HashSet::new();
-    fold.files
-        .iter()
-        .map(|(path, origin)| (&resolved[path], *origin))
-        .filter(|(path, _)| !root.is_some_and(|root| path.starts_with(root)) && listed.insert(*path))
-        .map(|(path, origin)| ExternalFile { path: path.to_string_lossy().into_owned(), origin })
-        .collect()
 }

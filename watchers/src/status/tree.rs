@@ -1,8 +1,8 @@
-//! The tree of agents below a session, from the `.meta.json` beside each one's transcript.
+//! The tree of agents below a session, from their transcripts and the `.meta.json` beside each.
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     io,
     path::{Path, PathBuf},
 };
@@ -18,7 +18,7 @@ use crate::{
     fold::Fold,
     record::{Block, Json, Record},
     source::{Source, TranscriptId},
-    transcript::agents::{agent_id_of_meta, is_teammate},
+    transcript::agents::{is_agent_id, is_teammate},
     work::Cancel,
 };
 
@@ -26,37 +26,47 @@ use crate::{
 const ACTIVE_MS: u64 = 120_000;
 /// Deeper agents start again at the top, since clients' JSON parsers limit nesting.
 const MOST_DEPTH: u64 = 24;
+/// Some versions keep their own chores among the agents' transcripts.
+const CHORES: [&str; 2] = ["acompact-", "aprompt_suggestion-"];
 
+/// Reads the agents' files.
 #[derive(Default)]
 pub(super) struct Tree {
-    metas: Memo<Meta>,
+    metas: Memo<Agent>,
     spawns: HashMap<PathBuf, Reading<Spawns>>,
 }
 
+/// Every agent of a session, as its files last showed it.
+#[derive(Default)]
+pub(super) struct Agents(Vec<Agent>);
+
 #[derive(Clone)]
-struct Meta {
+struct Agent {
     node: AgentTreeNode,
     parent: Option<String>,
-    spawn_call: Option<String>,
+    /// What its parent's transcript holds of it: the id of the spawning call, or else its own.
+    spawned_as: Option<String>,
     finished: bool,
     transcript: PathBuf,
 }
 
-/// The calls by which one agent spawned others.
+/// The calls by which one agent spawned others, and the ids that those were given.
 #[derive(Default)]
 struct Spawns(HashSet<String>);
 
 impl Digest for Spawns {
     fn apply(&mut self, record: &Record<'_>) {
-        self.0.extend(record.blocks.iter().filter_map(|block| match block {
-            Block::Call { id, tool, .. } if tool.is("Agent") || tool.is("Task") => id.string(),
-            _ => None,
-        }));
+        for block in &record.blocks {
+            let id = match block {
+                Block::Call { id, tool, .. } if tool.is("Agent") || tool.is("Task") => id.string(),
+                Block::Result { call_id, .. } if call_id.text().is_some_and(|id| self.0.contains(&*id)) => {
+                    record.outcome.whole.get("agentId").string()
+                }
+                _ => None,
+            };
+            self.0.extend(id);
+        }
     }
-}
-
-pub(super) fn empty() -> AgentTreeGroups {
-    AgentTreeGroups { teammates: Vec::new(), agents: Vec::new(), workflows: Vec::new() }
 }
 
 impl Tree {
@@ -67,86 +77,112 @@ impl Tree {
         fold: &Fold,
         runs: &BTreeMap<String, Run>,
         cancel: &Cancel,
-    ) -> io::Result<AgentTreeGroups> {
-        let mut metas = self.read_folder(&session.join("subagents"))?;
-        for meta in &mut metas {
-            let observed = match &meta.node.teammate_name {
-                Some(name) => fold.team.state(name),
-                None => fold.tasks.status(&meta.node.agent_id),
-            };
-            meta.set_state(observed);
-        }
-        for (run_id, run) in runs {
-            let states: HashMap<&str, &str> =
-                run.agents.iter().map(|it| (&*it.agent_id, &*it.state)).collect();
-            for mut meta in self.read_folder(&session.join("subagents/workflows").join(run_id))? {
-                (meta.node.kind, meta.node.workflow_id) = (AgentKind::WorkflowMember, Some(run_id.clone()));
-                meta.set_state(states.get(&*meta.node.agent_id).copied());
-                metas.push(meta);
+    ) -> io::Result<Agents> {
+        let mut agents = self.read_folder(&session.join("subagents"))?;
+        for run_id in runs.keys() {
+            for mut member in self.read_folder(&session.join("subagents/workflows").join(run_id))? {
+                member.node.kind = AgentKind::WorkflowMember;
+                member.node.workflow_id = Some(run_id.clone());
+                agents.push(member);
             }
         }
-        self.find_unstated_parents(sid, &mut metas, fold, cancel)?;
-
-        let mut groups = empty();
-        let mut members: BTreeMap<String, Vec<AgentTreeNode>> = BTreeMap::new();
-        for node in nest(metas) {
-            match (node.kind, node.workflow_id.clone()) {
-                (_, Some(run_id)) => members.entry(run_id).or_default().push(node),
-                (AgentKind::Teammate, _) => groups.teammates.push(node),
-                _ => groups.agents.push(node),
-            }
-        }
-        groups
-            .workflows
-            .extend(members.into_iter().map(|(run_id, members)| group(&runs[&run_id], run_id, members)));
-        groups.workflows.sort_by_key(|group| Reverse(group.last_activity_at));
-        Ok(groups)
+        self.find_unstated_parents(sid, &mut agents, fold, cancel)?;
+        Ok(Agents(agents))
     }
 
-    fn read_folder(&mut self, folder: &Path) -> io::Result<Vec<Meta>> {
-        let mut metas = Vec::new();
-        for path in disk::list(folder)? {
-            let Some(agent_id) = agent_id_of_meta(&path) else { continue };
-            // A damaged file still stands for an agent.
+    /// Either file stands for an agent, a damaged one too.
+    fn read_folder(&mut self, folder: &Path) -> io::Result<Vec<Agent>> {
+        let paths = disk::list(folder)?;
+        let agent_ids: BTreeSet<&str> = paths.iter().filter_map(|path| agent_id_of(path)).collect();
+        let mut agents = Vec::new();
+        for agent_id in agent_ids {
+            let meta = folder.join(format!("agent-{agent_id}.meta.json"));
             let parse =
-                |bytes: &[u8]| Some(Meta::new(folder, agent_id, Json::parse(bytes).unwrap_or_default()));
-            metas.extend(self.metas.get(&path, parse)?.cloned());
+                |bytes: &[u8]| Some(Agent::new(folder, agent_id, Json::parse(bytes).unwrap_or_default()));
+            let mut agent = match self.metas.get(&meta, parse)? {
+                Some(agent) => agent.clone(),
+                None => Agent {
+                    spawned_as: Some(agent_id.to_owned()),
+                    ..Agent::new(folder, agent_id, Json::default())
+                },
+            };
+            agent.node.last_activity_at = disk::stamp(&agent.transcript)?.map(|stamp| stamp.modified_at());
+            agents.push(agent);
         }
-        Ok(metas)
+        Ok(agents)
     }
 
     /// Older versions do not name the parent. It is the agent whose transcript holds the spawning call.
     fn find_unstated_parents(
         &mut self,
         sid: &Sid,
-        metas: &mut [Meta],
+        agents: &mut [Agent],
         fold: &Fold,
         cancel: &Cancel,
     ) -> io::Result<()> {
-        let is_orphan = |meta: &Meta| {
-            meta.node.kind == AgentKind::Subagent
-                && meta.parent.is_none()
-                && meta.spawn_call.as_ref().is_some_and(|call| !fold.spawn_calls.contains(call))
+        let is_the_sessions = |id: &String| fold.spawn_calls.contains(id) || fold.tasks.agent(id).is_some();
+        let is_orphan = |agent: &Agent| {
+            agent.node.kind == AgentKind::Subagent
+                && agent.parent.is_none()
+                && agent.spawned_as.as_ref().is_some_and(|id| !is_the_sessions(id))
         };
-        if !metas.iter().any(is_orphan) {
+        if !agents.iter().any(is_orphan) {
             return Ok(());
         }
         let mut spawners = HashMap::new();
-        for meta in metas.iter() {
-            let id = TranscriptId::session(sid).agent(&meta.node.agent_id);
-            let Some(source) = Source::open(&id, &meta.transcript)? else { continue };
-            let reading = self.spawns.entry(meta.transcript.clone()).or_default();
+        for agent in agents.iter() {
+            let id = TranscriptId::session(sid).agent(&agent.node.agent_id);
+            let Some(source) = Source::open(&id, &agent.transcript)? else { continue };
+            let reading = self.spawns.entry(agent.transcript.clone()).or_default();
             reading.catch_up(&source, cancel)?;
-            spawners.extend(reading.digest.0.iter().map(|call| (call.clone(), meta.node.agent_id.clone())));
+            spawners.extend(reading.digest.0.iter().map(|id| (id.clone(), agent.node.agent_id.clone())));
         }
-        for meta in metas.iter_mut().filter(|meta| is_orphan(meta)) {
-            meta.parent = meta.spawn_call.as_ref().and_then(|call| spawners.get(call).cloned());
+        for agent in agents.iter_mut().filter(|agent| is_orphan(agent)) {
+            agent.parent = agent.spawned_as.as_ref().and_then(|id| spawners.get(id).cloned());
         }
         Ok(())
     }
 }
 
-impl Meta {
+impl Agents {
+    /// The tree, with the states that the fold and the runs give. It reads no file.
+    pub(super) fn arrange(&self, fold: &Fold, runs: &BTreeMap<String, Run>) -> AgentTreeGroups {
+        let all_members = runs.values().flat_map(|run| &run.agents);
+        let member_states: HashMap<&str, &str> =
+            all_members.map(|member| (&*member.agent_id, &*member.state)).collect();
+        let mut agents = self.0.clone();
+        for agent in &mut agents {
+            let node = &agent.node;
+            let observed = match (&node.workflow_id, &node.teammate_name) {
+                (Some(_), _) => member_states.get(&*node.agent_id).copied(),
+                (None, Some(name)) => fold.team.state(name),
+                (None, None) => fold.tasks.status(&node.agent_id),
+            };
+            agent.node.state = observed.unwrap_or(agent.likely_state()).to_owned();
+            if let Some((description, role)) = fold.tasks.agent(&agent.node.agent_id) {
+                agent.node.description.get_or_insert_with(|| description.to_owned());
+                agent.node.agent_type = agent.node.agent_type.take().or(role.map(str::to_owned));
+            }
+        }
+
+        let mut groups = AgentTreeGroups { teammates: Vec::new(), agents: Vec::new(), workflows: Vec::new() };
+        let mut members: BTreeMap<String, Vec<AgentTreeNode>> = BTreeMap::new();
+        for node in nest(agents) {
+            match (node.kind, node.workflow_id.clone()) {
+                (_, Some(run_id)) => members.entry(run_id).or_default().push(node),
+                (AgentKind::Teammate, _) => groups.teammates.push(node),
+                _ => groups.agents.push(node),
+            }
+        }
+        for (run_id, members) in members {
+            groups.workflows.push(group(&runs[&run_id], run_id, members));
+        }
+        groups.workflows.sort_by_key(|group| Reverse(group.last_activity_at));
+        groups
+    }
+}
+
+impl Agent {
     fn new(folder: &Path, agent_id: &str, meta: Json<'_>) -> Self {
         let text = |name| meta.get(name).string();
         let teammate = is_teammate(meta);
@@ -169,35 +205,42 @@ impl Meta {
         Self {
             node,
             parent: text("parentAgentId"),
-            spawn_call: text("toolUseId"),
+            spawned_as: text("toolUseId"),
             finished: meta.get("finished").is_true(),
             transcript: folder.join(format!("agent-{agent_id}.jsonl")),
         }
     }
 
-    fn set_state(&mut self, observed: Option<&str>) {
-        let written_at = self.transcript.metadata().ok().map(|file| disk::modified_at(&file));
-        let guess = match written_at {
+    fn likely_state(&self) -> &'static str {
+        match self.node.last_activity_at {
             _ if self.finished => "completed",
             Some(at) if now_ms().saturating_sub(at) < ACTIVE_MS => "active",
             _ => "idle",
-        };
-        (self.node.state, self.node.last_activity_at) = (observed.unwrap_or(guess).to_owned(), written_at);
+        }
     }
 }
 
+fn agent_id_of(path: &Path) -> Option<&str> {
+    let name = disk::name(path).strip_prefix("agent-")?;
+    let id = name.strip_suffix(".meta.json").or_else(|| name.strip_suffix(".jsonl"))?;
+    let is_chore = CHORES.iter().any(|chore| id.starts_with(chore));
+    (is_agent_id(id) && !is_chore).then_some(id)
+}
+
 /// The top-level nodes with their descendants. Every agent appears once, even in a cycle of parents.
-fn nest(metas: Vec<Meta>) -> Vec<AgentTreeNode> {
-    let known: HashSet<String> = metas.iter().map(|meta| meta.node.agent_id.clone()).collect();
+fn nest(agents: Vec<Agent>) -> Vec<AgentTreeNode> {
+    let known: HashSet<String> = agents.iter().map(|agent| agent.node.agent_id.clone()).collect();
     let mut top = Vec::new();
     let mut by_parent: BTreeMap<String, Vec<AgentTreeNode>> = BTreeMap::new();
-    for Meta { node, parent, .. } in metas {
+    for Agent { node, parent, .. } in agents {
         match parent.filter(|parent| node.kind == AgentKind::Subagent && known.contains(parent)) {
             Some(parent) => by_parent.entry(parent).or_default().push(node),
             None => top.push(node),
         }
     }
-    top.iter_mut().for_each(|node| adopt(node, &mut by_parent));
+    for node in &mut top {
+        adopt(node, &mut by_parent);
+    }
     while let Some((_, stranded)) = by_parent.pop_first() {
         for mut node in stranded {
             adopt(&mut node, &mut by_parent);
@@ -234,7 +277,7 @@ fn group(run: &Run, workflow_id: String, members: Vec<AgentTreeNode>) -> AgentTr
         unassigned: Vec::new(),
     };
     let phase_of: HashMap<&str, Option<u64>> =
-        run.agents.iter().map(|it| (&*it.agent_id, it.phase_index)).collect();
+        run.agents.iter().map(|agent| (&*agent.agent_id, agent.phase_index)).collect();
     for member in members {
         let index = phase_of.get(&*member.agent_id).copied().flatten();
         match group.phases.iter_mut().find(|phase| Some(phase.index) == index) {

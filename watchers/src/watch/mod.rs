@@ -60,6 +60,8 @@ struct Interests {
     lost: Vec<PathBuf>,
     /// Interests to hint once their watches are set, for what happened in between.
     unsettled: BTreeSet<u64>,
+    /// Interests that were hinted by more than a sweep.
+    heard: BTreeSet<u64>,
 }
 
 impl Watcher {
@@ -96,6 +98,7 @@ impl Watcher {
 
 impl Watch {
     /// Replaces the paths of interest: files, or folders with their direct entries. They need not exist.
+    /// A last component like `*.txt` stands for every entry of its folder with that extension.
     pub fn set(&self, paths: Vec<PathBuf>) {
         let mut interests = self.hub.interests.lock();
         let Interests { by_id, by_path, unsettled, .. } = &mut *interests;
@@ -115,12 +118,18 @@ impl Watch {
         unsettled.insert(self.id);
         self.hub.wake_keeper();
     }
+
+    /// Whether anything but a sweep has hinted since this was last asked.
+    pub fn take_heard(&self) -> bool {
+        self.hub.interests.lock().heard.remove(&self.id)
+    }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
         self.set(Vec::new());
         let _hint = self.hub.interests.lock().by_id.remove(&self.id);
+        self.take_heard();
     }
 }
 
@@ -140,6 +149,15 @@ impl Hub {
         }
         for path in &event.paths {
             ids.extend(path.ancestors().take(2).filter_map(|path| interests.by_path.get(path)).flatten());
+            if let Some(extension) = path.extension() {
+                ids.extend(
+                    interests
+                        .by_path
+                        .get(&path.with_file_name("*").with_extension(extension))
+                        .into_iter()
+                        .flatten(),
+                );
+            }
             if reshaped {
                 let from_here =
                     interests.by_path.range::<Path, _>((Bound::Included(&**path), Bound::Unbounded));
@@ -152,6 +170,7 @@ impl Hub {
                 }
             }
         }
+        interests.heard.extend(&ids);
         drop(interests);
         self.hint(ids);
     }
@@ -176,6 +195,8 @@ fn keep(weak: &Weak<Hub>, woken: &mpsc::Receiver<()>) {
         let paths: Vec<PathBuf> = interests.by_path.keys().cloned().collect();
         let lost = std::mem::take(&mut interests.lost);
         let mut due = std::mem::take(&mut interests.unsettled);
+        due.retain(|id| interests.by_id.contains_key(id));
+        interests.heard.extend(&due);
         if sweeping {
             due.extend(interests.by_id.keys());
         }
