@@ -175,6 +175,17 @@ fn a_result_says_how_it_ended_and_what_the_person_said() {
 }
 
 #[test]
+fn a_refusal_is_not_also_an_interrupt() {
+    let mark = || [injected("[Request interrupted by user for tool use]")];
+    let ended =
+        |marks| failing("Bash", json!({}), REFUSAL, with(json!({"toolDenialKind": "user-rejected"}), marks));
+    let said_no = ended(json!({"permissionDecision": {"decision": "reject", "source": "user_reject"}}));
+    let escaped = ended(json!({"toolCallEnded": "stopped_during_run"}));
+    let found = bodies([&said_no[..], &mark(), &escaped, &mark()].concat());
+    assert_eq!(pluck(&found, "kind"), json!(["call", "result", "call", "result", "interrupt"]));
+}
+
+#[test]
 fn a_record_of_very_many_parts_takes_no_longer_than_its_size() {
     let tags = "<ide_x id=\"1\">a</ide_x>\n<pasted_content id=\"1\">b</pasted_content>\n".repeat(50_000);
     let many = |kind: &str, block: fn(usize) -> Value| {

@@ -9,6 +9,7 @@ use super::{
     Rewinds,
     call::calls,
     entries::{bodies, place},
+    incoming::{Delivery, Incoming},
     queue::Queue,
     result::results,
 };
@@ -23,7 +24,7 @@ const RUN_UP: u64 = 2 << 20;
 /// Repeats, rewinds, the queue, and which call each result answers. It holds offsets and no text.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Index {
-    /// The offsets of records that were written before, in order.
+    /// The offsets of records that only say again what an earlier one said, in order.
     repeats: Vec<u64>,
     rewinds: Rewinds,
     queue: Queue,
@@ -36,6 +37,8 @@ pub(crate) struct Index {
     early_results: HashMap<u64, u64>,
     #[serde(skip)]
     seen: Seen,
+    /// The last thing in the person's turn was their refusal of a call.
+    just_refused: bool,
     /// Where the session last moved to.
     directory: Option<String>,
     first_offset: Option<u64>,
@@ -59,7 +62,10 @@ impl Digest for Index {
         match record.kind {
             Kind::Other => return,
             Kind::Assistant => self.pair_calls(record),
-            Kind::User => stands_alone = self.pair_results(record),
+            Kind::User => {
+                stands_alone = self.pair_results(record);
+                self.note_refusal(record);
+            }
             Kind::Relocated => {
                 let directory = record.moved_to();
                 stands_alone = self.directory.is_some();
@@ -126,6 +132,16 @@ impl Index {
         !self.refers_back && self.first_offset.is_some_and(|first| offset >= first + RUN_UP)
     }
 
+    /// A refusal with no reason ends the turn, which is then also recorded as an interrupt.
+    fn note_refusal(&mut self, record: &Record<'_>) {
+        if self.just_refused
+            && matches!(Delivery::of(record).and_then(|delivery| delivery.read()), Some(Incoming::Interrupt))
+        {
+            self.repeats.push(record.offset);
+        }
+        self.just_refused = results(record).any(|result| result.is_bare_refusal());
+    }
+
     fn pair_calls(&mut self, record: &Record<'_>) {
         for id in calls(record).filter_map(|call| Seen::key(call.id)) {
             let Some(result) = self.early_results.remove(&id) else {
@@ -154,7 +170,7 @@ impl Index {
 }
 
 impl Cached for Index {
-    const FORMAT: &'static str = "index1";
+    const FORMAT: &'static str = "index2";
 
     fn bulk(&mut self) -> [&[u8]; 2] {
         [self.answered.as_flattened().as_flattened(), self.seen.as_bytes()]

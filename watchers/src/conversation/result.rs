@@ -108,6 +108,13 @@ impl<'a> CallResult<'a, '_> {
         Some(reason.trim().to_owned().into())
     }
 
+    /// Whether the person said no at a dialog, and nothing more.
+    pub(super) fn is_bare_refusal(&self) -> bool {
+        self.failed
+            && self.line.get("permissionDecision").get("source").is("user_reject")
+            && self.words().is_none()
+    }
+
     pub(super) fn answers(&self) -> Vec<QuestionAnswer> {
         let report = self.report.whole;
         if !self.report.has_answers || !report.get("questions").exists() {
