@@ -4,8 +4,8 @@ mod printer;
 mod reader;
 
 use ccmsg_client::{Error, Event, Subscription};
-use ccmsg_protocol::{ConversationData, ErrorCode, SessionSummary, SessionSummaryData, Sid};
-use reader::Reader;
+use ccmsg_protocol::{ConversationData, ErrorCode, SessionSummary, SessionSummaryData, Sid, Topic};
+use reader::{RETRY_AFTER, Reader};
 
 use crate::{
     context::Context,
@@ -43,7 +43,6 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     let session = args.name.resolve(context).await?;
     let mut reader = Reader::new(&args, session.client.clone(), session.sid.clone(), context.json).await?;
-    let mut rows = None;
     if !args.all {
         reader.go_back(args.lines).await?;
     }
@@ -51,32 +50,33 @@ pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     if !args.follow {
         return Ok(());
     }
+    if args.agent.is_some() || args.teammate.is_some() {
+        let mut updates = reader.subscribe().await?;
+        loop {
+            show(&mut reader, updates.next_event().await?).await?;
+        }
+    }
+    let mut rows = session.client.subscribe(&Topic::SessionSummary(session.sid)).await?;
     loop {
-        let row = follow(&mut reader, rows.as_mut()).await?;
+        let row = follow(&mut reader, &mut rows).await?;
         move_on(&mut reader, &row).await?;
-        reader.print_to_end().await?;
     }
 }
 
 /// Prints what is added, until the session goes on under another id.
 async fn follow(
     reader: &mut Reader<'_>,
-    mut rows: Option<&mut Subscription<SessionSummaryData>>,
+    rows: &mut Subscription<SessionSummaryData>,
 ) -> anyhow::Result<SessionSummary> {
     let mut updates = reader.subscribe().await?;
     loop {
-        let next_row = async {
-            match &mut rows {
-                Some(rows) => rows.next().await,
-                None => std::future::pending().await,
-            }
-        };
         tokio::select! {
             event = updates.next_event() => show(reader, event?).await?,
-            row = next_row => {
-                let row = row?.data.session;
-                if row.sid != *reader.sid() {
-                    return Ok(row);
+            event = rows.next_event() => {
+                if let Event::Update(update) = event?
+                    && update.data.session.sid != *reader.sid()
+                {
+                    return Ok(update.data.session);
                 }
             }
         }
@@ -96,22 +96,27 @@ async fn show(reader: &mut Reader<'_>, event: Event<ConversationData>) -> anyhow
     Ok(())
 }
 
-/// Prints the rest under each id that the session has left, and turns to the one that it has now.
+/// Prints the rest under each id that the session has left, and what there is under the one it has now.
 async fn move_on(reader: &mut Reader<'_>, row: &SessionSummary) -> anyhow::Result<()> {
-    if row.sid == *reader.sid() {
-        return Ok(());
-    }
     let between: Vec<&Sid> =
         row.previous_sids.iter().skip_while(|sid| *sid != reader.sid()).skip(1).collect();
     for next in between.into_iter().chain([&row.sid]) {
-        // An id under which nothing was ever said has no transcript.
-        if let Err(error) = reader.print_to_end().await
-            && !matches!(error.downcast_ref(), Some(Error::Refused(error)) if error.code == ErrorCode::NotFound)
-        {
-            return Err(error);
-        }
+        print_if_known(reader).await?;
         remark!("ccmsg: the session went on as {}", short(next));
         reader.turn_to(next.clone());
     }
+    // A background session is named before its process has started.
+    while !print_if_known(reader).await? {
+        tokio::time::sleep(RETRY_AFTER).await;
+    }
     Ok(())
+}
+
+/// Returns false if the reader's id has neither a transcript nor a process.
+async fn print_if_known(reader: &mut Reader<'_>) -> anyhow::Result<bool> {
+    let Err(error) = reader.print_to_end().await else { return Ok(true) };
+    match error.downcast_ref() {
+        Some(Error::Refused(refusal)) if refusal.code == ErrorCode::NotFound => Ok(false),
+        _ => Err(error),
+    }
 }

@@ -15,7 +15,7 @@ use ccmsg_protocol::{
 use super::{Args, printer::Printer};
 use crate::output::{self, remark};
 
-const RETRY_AFTER: Duration = Duration::from_millis(500);
+pub(super) const RETRY_AFTER: Duration = Duration::from_millis(500);
 
 pub(super) struct Reader<'a> {
     args: &'a Args,

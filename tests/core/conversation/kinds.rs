@@ -179,7 +179,7 @@ fn a_refusal_is_not_also_an_interrupt() {
     let mark = || [injected("[Request interrupted by user for tool use]")];
     let ended =
         |marks| failing("Bash", json!({}), REFUSAL, with(json!({"toolDenialKind": "user-rejected"}), marks));
-    let said_no = ended(json!({"permissionDecision": {"decision": "reject", "source": "user_reject"}}));
+    let said_no = ended(json!({"toolDenialBeforeRun": true, "toolDenialByPerson": true}));
     let escaped = ended(json!({"toolCallEnded": "stopped_during_run"}));
     let found = bodies([&said_no[..], &mark(), &escaped, &mark()].concat());
     assert_eq!(pluck(&found, "kind"), json!(["call", "result", "call", "result", "interrupt"]));

@@ -132,3 +132,29 @@ fn a_teammate_is_followed_as_entries_and_as_lines() {
     Transcript { path, ..scratch.transcript(&sid(1)) }.append(of_agent([reply("Glued.")]));
     assert!(tails.iter().all(|tail| tail.line().unwrap().contains("Glued.")));
 }
+
+#[test]
+fn a_follower_goes_on_after_a_clear_and_into_the_background() {
+    let scratch = Scratch::new();
+    let first = scratch.transcript(&sid(1));
+    first.add([prompt("before")]);
+    let mut session = FakeSession::start(&scratch, &sid(1));
+    let _broker = scratch.serve();
+    let tail = Child::spawn(&mut scratch.ccmsg(&["tail", "-f", "00000001", "--json"]));
+    let next = || serde_json::from_str::<Value>(&tail.line().unwrap()).unwrap()["text"].take();
+    assert_eq!(next(), "before");
+
+    first.add([reply("last words")]);
+    let cleared = [prompt("cleared"), reply("fresh")];
+    let second = scratch.transcript(&sid(2));
+    second.add(cleared.clone());
+    session.set(json!({"sessionId": sid(2)}));
+    assert_eq!([next(), next(), next()], ["last words", "cleared", "fresh"]);
+
+    scratch.transcript(&sid(3)).add(cleared).add([prompt("in the background")]);
+    second.add([json!({"type": "continued-in", "continuedInSessionId": sid(3)})]);
+    let mut job = FakeSession::start(&scratch, &sid(3));
+    job.set(json!({"kind": "bg", "jobId": sid(3)[..8]}));
+    session.set(json!({"parkedJobId": sid(3)[..8]}));
+    assert_eq!([next(), next()], [&sid(3), "in the background"]);
+}

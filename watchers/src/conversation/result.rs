@@ -111,8 +111,8 @@ impl<'a> CallResult<'a, '_> {
     /// Whether the person said no at a dialog, and nothing more.
     pub(super) fn is_bare_refusal(&self) -> bool {
         self.failed
-            && self.line.get("permissionDecision").get("source").is("user_reject")
-            && self.words().is_none()
+            && self.line.get("toolDenialBeforeRun").is_true()
+            && self.line.get("toolDenialByPerson").is_true()
     }
 
     pub(super) fn answers(&self) -> Vec<QuestionAnswer> {
