@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { test } from "node:test";
-import { Bed } from "./support/bed";
+import { Bed, BINARY } from "./support/bed";
 import { blankPage, button, gone, sees, signIn, visit } from "./support/browser";
 import { prompt, reply, title } from "./support/records";
 
@@ -105,4 +106,17 @@ test("at phone width every view fits, and every control has a name", async (t) =
       /- (button|link|textbox|searchbox|combobox|checkbox):?$/m,
     );
   }
+});
+
+test("the link from `ccmsg open` signs in once", async (t) => {
+  const bed = await Bed.start(t);
+  const browser = `/bin/sh -c 'echo "$0" > ${bed.path("link")}'`;
+  await once(bed.spawn(BINARY, ["open", "--state-dir", bed.path("state")], { BROWSER: browser }), "exit");
+  const first = await blankPage(t);
+  await first.goto(bed.read("link"));
+  await first.getByRole("searchbox", { name: "Filter sessions" }).waitFor();
+  assert.doesNotMatch(first.url(), /code/);
+  const second = await blankPage(t);
+  await second.goto(bed.read("link"));
+  await sees(second, "This link was already used");
 });

@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { createSocket } from "node:dgram";
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { ATTRIBUTES, FUNCTIONS, isAllowed, NO_TEXT, PROPERTY_FAMILIES } from "../src/frame/allowlist";
@@ -72,7 +74,8 @@ test("a pick counts only in Tweak mode, from the frame, in its exact shape, and 
 
 test("the frame obeys only its parent, and checks its ops again", async (t) => {
   const { page, frame } = await openPage(t, SCRIPTED);
-  const show = (...ops: LiveDomOp[]): object => ({ type: "show", picking: false, target: PICK, ops });
+  const target = { ...PICK, text: "Plain" };
+  const show = (...ops: LiveDomOp[]): object => ({ type: "show", picking: false, target, ops });
   await frame.locator("h1").evaluate((heading) => {
     const seen: string[] = [];
     Object.assign(window, { seen });
@@ -124,11 +127,20 @@ test("the framed page reaches neither the token, other files nor another host", 
   assert.equal(await frame.locator('img:not([src="data:,"])').count(), 0);
   assert.equal(other.seen.connections, 0);
 
-  // Chromium connects ahead of a navigation that it then refuses, which is why scripts start off.
-  const refused = page.waitForEvent("console", (message) => /frame-src/.test(message.text()));
+  // Neither is covered by a content security policy.
+  const stun = createSocket("udp4").on("message", () => other.seen.connections++);
+  t.after(() => void stun.close());
+  await once(stun.bind(0, "127.0.0.1"), "listening");
+  await frame.locator("h1").evaluate(async (_, port) => {
+    const peer = new RTCPeerConnection({ iceServers: [{ urls: `stun:127.0.0.1:${port}` }] });
+    peer.createDataChannel("out");
+    await peer.setLocalDescription();
+    await new Promise((resolve) => setTimeout(resolve, 500));
+  }, stun.address().port);
+  const refused = page.waitForEvent("framenavigated");
   await frame.locator("h1").evaluate((_, url) => void setTimeout(() => location.assign(url)), other.url);
   await refused;
-  assert.equal(other.seen.requests, 0);
+  assert.deepEqual(other.seen, { connections: 0, requests: 0 });
 });
 
 test("the frame's allowlist is the broker's", () => {

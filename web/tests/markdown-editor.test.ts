@@ -60,7 +60,7 @@ test("variants are previewed, cycled, steered, accepted and reverted", async (t)
   await button(page, "History").click();
   await sees(page.getByRole("complementary"), "You accepted “Digits” from Helper", "Make it three");
   await button(page, "Revert").click();
-  await sees(page, "You reverted an edit");
+  await sees(page, "You reverted this");
   assert.equal(bed.read("site/tea.md"), TEXT);
 });
 
@@ -74,15 +74,16 @@ test("the keyboard alone asks, and a discard writes nothing", async (t) => {
   assert.equal(bed.read("site/tea.md"), TEXT);
 });
 
-test("an outside edit appears, and the request that it outdates is asked again in one click", async (t) => {
+test("an outside edit appears, and the request that it outdates is asked again", async (t) => {
   const { bed, page, agent } = await opened(t);
   await ask(page, "Boil the water", "Tighten this");
   await agent.rewrite(VARIANTS);
   await preview(page).waitFor();
   bed.write("site/tea.md", TEXT.replace("Boil the", "Warm the pot.\n\nBoil fresh"));
-  await sees(page, "Warm the pot.", "Boil fresh water", "This block has changed since you asked");
+  await sees(page, "Warm the pot.", "Boil fresh water", "This request is stale");
   assert.equal(await button(page, "Accept").count(), 0);
 
+  await page.getByText("Boil fresh water").click();
   await button(page, "Ask again").click();
   const again = await agent.rewrite(VARIANTS);
   assert.deepEqual(
@@ -102,7 +103,7 @@ test("the agent's progress and failure are shown, and a second request is told t
   await sees(page, "Reading around");
   await ask(page, "Pour it slowly", "And this");
   await sees(page, "The agent has another request");
-  await page.keyboard.press("Escape");
+  await button(page, "Discard draft").click();
 
   await agent.call("live_reply", { ...request, status: "error", message: "Out of ideas." });
   await sees(page, "The request failed. Out of ideas.");
@@ -140,8 +141,9 @@ test("a hand edit says when its own block was changed under it", async (t) => {
   await button(page, "Edit").click();
   await page.getByLabel("Markdown source").pressSequentially(" Mine.");
   bed.write("site/tea.md", TEXT.replace("slowly", "very slowly"));
-  await sees(page, "This block changed while you were editing", "Pour it very slowly.");
-  await button(page, "Save anyway").click();
+  await sees(page, "The file changed here while you were editing");
+  await page.getByText("Pour it very slowly.").click();
+  await button(page, "Replace it").click();
   await sees(page.locator(".block"), "Pour it slowly. Mine.");
 });
 
@@ -152,7 +154,7 @@ test("a folder is added, shows its images, and is honest about its agent", async
   bed.write("papers/dot.svg", '<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"/>');
   const page = await visit(t, bed, "live");
   await button(page, "Add a folder").click();
-  await page.getByLabel("Absolute path").fill(bed.path("papers"));
+  await page.getByLabel("Folder", { exact: true }).fill("~/papers");
   await page.getByLabel("Name, in lower case").fill("papers");
   await button(page, "Add").click();
   await page.getByRole("link", { name: "guide/a.md" }).click();

@@ -43,7 +43,7 @@ fn file(name: &str, compress: bool) -> Option<Reply> {
     let file = Files::get(name)?;
     // Vite puts a hash of the contents in these names.
     let caching = if name.starts_with("assets/") { "max-age=31536000, immutable" } else { "no-cache" };
-    let reply = Response::builder()
+    let mut reply = Response::builder()
         .header(header::CONTENT_TYPE, file.metadata.mimetype())
         .header(
             header::CONTENT_SECURITY_POLICY,
@@ -55,6 +55,10 @@ fn file(name: &str, compress: bool) -> Option<Reply> {
         .header(header::REFERRER_POLICY, "no-referrer")
         .header(header::CACHE_CONTROL, caching)
         .header(header::VARY, "Accept-Encoding");
+    if name == "frame.html" {
+        // A content security policy covers neither WebRTC nor the connection made ahead of a navigation.
+        reply = reply.header("connection-allowlist", "(response-origin)");
+    }
     if !compress {
         return reply.body(file.data.into_owned().into()).ok();
     }

@@ -15,16 +15,21 @@ export function describe(element: Element): Picked {
   };
 }
 
-export function find({ element_path, selector }: LiveElement): HTMLElement | undefined {
-  for (const query of [element_path, selector]) {
-    try {
-      const found = query && document.querySelector<HTMLElement>(query);
-      if (found) return found;
-    } catch {
-      // Another client may write paths in a notation of its own.
-    }
+/** The element, unless the page's scripts have put another in its place or the selector fits several. */
+export function find({ element_path, selector, tag, text }: LiveElement): HTMLElement | undefined {
+  const [atPath] = matching(element_path);
+  if (atPath) return atPath.localName === tag && describe(atPath).text === text ? atPath : undefined;
+  const selected = element_path?.startsWith(":root") ? [] : matching(selector);
+  return selected.length === 1 ? selected[0] : undefined;
+}
+
+function matching(query = ""): HTMLElement[] {
+  try {
+    return [...document.querySelectorAll<HTMLElement>(query)];
+  } catch {
+    // Another client may write paths in a notation of its own.
+    return [];
   }
-  return undefined;
 }
 
 /** Exact, for finding the element again. */

@@ -1,23 +1,33 @@
 // Runs inside the sandboxed frame: becomes the workspace's page, and obeys the editor alone.
 
 import { describe, find } from "./elements";
-import type { Load, Show, ToFrame } from "./messages";
+import { type Load, NOTHING, type Show, type ToFrame } from "./messages";
 import { type Picker, startPicker } from "./picker";
 import { preview } from "./preview";
 
 const editor = parent;
+let loaded: Load | undefined;
 let picker: Picker | undefined;
 let wanted: Show = { type: "show", picking: false, ops: [] };
 let undo: (() => void) | undefined;
 
 function obey({ source, data }: MessageEvent<ToFrame>): void {
   if (source !== editor) return;
-  if (data.type === "load") load(data);
-  else show(data);
+  if (data.type === "show") show(data);
+  else if (!loaded) load(data);
+  else if (data.html !== loaded.html) startAfresh();
 }
 
-function load({ html, runScripts, reveal }: Load): void {
-  if (!runScripts) {
+/** A window's name outlasts a reload, so it carries the reading place over. */
+function startAfresh(): void {
+  if (picker) window.name = `${scrollX} ${scrollY}`;
+  picker = undefined;
+  location.reload();
+}
+
+function load(page: Load): void {
+  loaded = page;
+  if (!page.runScripts) {
     // A policy outlasts the document's contents, and does not stop this script, which already runs.
     const policy = { httpEquiv: "Content-Security-Policy", content: "script-src 'none'" };
     document.head.append(Object.assign(document.createElement("meta"), policy));
@@ -25,16 +35,16 @@ function load({ html, runScripts, reveal }: Load): void {
   // Opening the document removes every listener.
   document.open();
   addEventListener("message", obey);
-  addEventListener("click", stayOnPage);
-  const started = startPicker((element) => editor.postMessage(describe(element), "*"));
+  addEventListener("click", reportLink);
+  const started = startPicker(report);
   addEventListener("load", () => {
     picker = started;
+    const [left, top] = window.name.split(" ").map(Number);
+    if (window.name) scrollTo({ left, top, behavior: "instant" });
+    else if (wanted.target) find(wanted.target)?.scrollIntoView({ block: "center", behavior: "instant" });
     show(wanted);
-    const element = reveal && find(reveal);
-    if (element)
-      scrollBy({ top: element.getBoundingClientRect().top - innerHeight / 3, behavior: "instant" });
   });
-  document.write(html);
+  document.write(page.html);
   document.close();
 }
 
@@ -47,10 +57,16 @@ function show(state: Show): void {
   picker.set(state.picking, target);
 }
 
-/** Any other address is refused by the policy, which would leave an error in the page's place. */
-function stayOnPage(event: MouseEvent): void {
-  const link = event.target instanceof Element ? event.target.closest("[href]") : null;
-  if (link && !link.getAttribute("href")?.startsWith("#")) event.preventDefault();
+function report(element?: Element): void {
+  editor.postMessage(element ? describe(element) : NOTHING, "*");
+}
+
+/** The frame may go nowhere itself: the policy would leave an error in the page's place. */
+function reportLink(event: MouseEvent): void {
+  const link = event.target instanceof Element ? event.target.closest("a[href], area[href]") : null;
+  if (!link || link.getAttribute("href")?.startsWith("#")) return;
+  event.preventDefault();
+  report(link);
 }
 
 addEventListener("message", obey);

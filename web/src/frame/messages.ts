@@ -6,8 +6,6 @@ export interface Load {
   type: "load";
   html: string;
   runScripts: boolean;
-  /** An element to scroll to. */
-  reveal?: LiveElement;
 }
 
 /** How the page should look now. Each one replaces the last. */
@@ -20,8 +18,11 @@ export interface Show {
 
 export type ToFrame = Load | Show;
 
-/** The frame's only message: facts about a picked element. */
+/** The frame's only message: facts about an element that was picked, or a link that was clicked. */
 export type Picked = Required<LiveElement>;
+
+/** Picking was given up. */
+export const NOTHING: Picked = { selector: "", element_path: "", tag: "", snippet: "", text: "" };
 
 export const PICK_LIMITS: Record<keyof Picked, number> = {
   selector: 1000,

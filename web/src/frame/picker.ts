@@ -9,7 +9,7 @@ export interface Picker {
   set(picking: boolean, target?: Element): void;
 }
 
-export function startPicker(onPick: (element: Element) => void): Picker {
+export function startPicker(onPick: (element?: Element) => void): Picker {
   const outline = document.createElement("ccmsg-outline");
   let picking = false;
   let marked: Element | undefined;
@@ -35,6 +35,7 @@ export function startPicker(onPick: (element: Element) => void): Picker {
   }
 
   function pressed(event: KeyboardEvent): void {
+    if (picking && event.key === "Escape") onPick();
     const by = { ArrowDown: 1, ArrowUp: -1, Enter: 0 }[event.key];
     if (!picking || by === undefined) return;
     event.preventDefault();

@@ -3,20 +3,27 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { broker } from "../broker/broker";
 import { useLoad } from "../broker/hooks";
-import { linkHere, route } from "../shell/route";
-import { IconButton } from "../ui/buttons";
+import { linkHere, route, setParams } from "../shell/route";
+import { Button, IconButton } from "../ui/buttons";
 import { Loading, Problem } from "../ui/states";
-import { isUndecided, turnsOn, type Workspace } from "./workspace";
+import { pathsWithDrafts } from "./drafts";
+import { isUndecided, turnsOf, type Workspace } from "./workspace";
 
-const LISTED_FILES = 300;
+const FIRST_FILES = 300;
 
 export function FileList({ workspace: { target, live } }: { workspace: Workspace }): VNode {
-  const [filter, setFilter] = useState("");
+  const { filter = "", path: openPath } = route.value.params;
   const [refreshes, setRefreshes] = useState(0);
-  // An accepted patch may have made new files.
-  const lastEdit = live.requests.findLast((request) => request.edit_id)?.edit_id;
-  const { value, error } = useLoad(() => broker.call("live_files", target), [refreshes, lastEdit]);
-  const files = value?.files.filter(({ path }) => path.toLowerCase().includes(filter.toLowerCase()));
+  const [limit, setLimit] = useState(FIRST_FILES);
+  // An edit may have made or removed files.
+  const { value, error } = useLoad(() => broker.call("live_files", target), [refreshes, live.last_edit_id]);
+
+  // Unfinished work comes first if its file has been renamed or removed.
+  const asked = turnsOf(live).flatMap((turn) => (isUndecided(turn) ? turn.request.path : []));
+  const drafted = pathsWithDrafts(target);
+  const listed = new Set(value?.files.map(({ path }) => path));
+  const unlisted = new Set([...asked, ...drafted].filter((path) => !listed.has(path)));
+  const paths = [...unlisted, ...listed].filter((path) => path.toLowerCase().includes(filter.toLowerCase()));
   return (
     <nav class="file-list" aria-label="Files">
       <div class="file-filter">
@@ -25,30 +32,37 @@ export function FileList({ workspace: { target, live } }: { workspace: Workspace
           aria-label="Filter files"
           placeholder="Filter files"
           value={filter}
-          onInput={(event) => setFilter(event.currentTarget.value)}
+          onInput={(event) => setParams({ filter: event.currentTarget.value })}
         />
         <IconButton icon={RefreshCw} label="Look for new files" onClick={() => setRefreshes(refreshes + 1)} />
       </div>
       <Problem error={error} />
       {!value && !error && <Loading what="Listing files" />}
-      {files?.length === 0 && <p class="item muted">No Markdown or HTML files</p>}
-      {files?.slice(0, LISTED_FILES).map(({ path, format }) => (
+      {value && paths.length === 0 && <p class="item muted">No Markdown or HTML files</p>}
+      {paths.slice(0, limit).map((path) => (
         <a
           key={path}
           class="item"
           href={linkHere({ path })}
-          aria-current={path === route.value.params.path ? "page" : undefined}
+          aria-current={path === openPath ? "page" : undefined}
         >
-          {format === "html" ? <FileCode /> : <FileText />}
-          <span class="grow clip" title={path}>
-            {path}
+          {/\.html?$/i.test(path) ? <FileCode /> : <FileText />}
+          <span class="grow file-name">
+            <span class="muted">{path.slice(0, path.lastIndexOf("/") + 1)}</span>
+            <wbr />
+            {path.slice(path.lastIndexOf("/") + 1)}
           </span>
-          {turnsOn(live, path).some(isUndecided) && <span class="badge busy">open</span>}
+          {asked.includes(path) && <span class="badge busy">open</span>}
+          {drafted.includes(path) && <span class="badge waiting">draft</span>}
         </a>
       ))}
-      {files && (value?.truncated || files.length > LISTED_FILES) && (
-        <p class="item muted small">Not all files are listed.</p>
-      )}
+      {paths.length > limit && <Button onClick={() => setLimit(limit * 4)}>Show more</Button>}
+      {value?.truncated && <p class="item muted small">The folder has more files than can be listed.</p>}
+      {value?.unreadable?.map((folder) => (
+        <p key={folder} class="notice warn small">
+          Not listed: {folder}
+        </p>
+      ))}
     </nav>
   );
 }

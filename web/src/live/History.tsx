@@ -1,70 +1,144 @@
-import { Undo2 } from "lucide-preact";
+import { Redo2, Undo2 } from "lucide-preact";
 import { h, type VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { broker } from "../broker/broker";
 import { useAction, useLoad } from "../broker/hooks";
 import type { LiveAuthor, LiveEdit, LiveHistoryResult } from "../protocol/types";
+import { linkHere, setParams } from "../shell/route";
 import { Diff } from "../text/Diff";
 import { Button } from "../ui/buttons";
+import { useKeys } from "../ui/keys";
 import { Loading, Problem } from "../ui/states";
 import { Ago } from "../ui/time";
-import type { EditorProps } from "./workspace";
+import { useFocusKeeper } from "./focus";
+import type { Workspace } from "./workspace";
 
-export function History(props: EditorProps): VNode {
+const PAGE_ENTRIES = 30;
+
+/** One edit with all of its files, and what undid and redid it, in order. */
+interface Story {
+  first: LiveEdit;
+  files: LiveEdit[];
+  reverts: LiveEdit[];
+}
+
+export function History({ workspace: { target, live } }: { workspace: Workspace }): VNode {
+  const [pages, setPages] = useState(1);
+  const oldestShown = useRef<string>(undefined);
+  const { value, error } = useLoad(
+    () => read(target, pages, oldestShown.current),
+    [live.last_edit_id, pages],
+  );
+  oldestShown.current = value?.edits.at(-1)?.edit_id;
+  const panel = useRef<HTMLElement>(null);
+  useKeys({ Escape: () => setParams({ history: undefined }) });
+  useFocusKeeper(panel, () => panel.current);
   return (
-    <aside class="history stack" aria-label="History">
-      <h2 class="section-title">History of {props.file.path}</h2>
-      <Page {...props} />
+    <aside ref={panel} class="history stack" aria-label="History" tabIndex={-1}>
+      <h2 class="section-title">History of {target.workspace}</h2>
+      <Problem error={error} />
+      {!value && !error && <Loading what="Loading history" />}
+      {value?.edits.length === 0 && (
+        <p class="muted">No edits yet. Those made outside ccmsg are not listed.</p>
+      )}
+      {storiesOf(value?.edits ?? []).map((story) => (
+        <Edit key={story.first.edit_id} target={target} story={story} />
+      ))}
+      {value?.more && <Button onClick={() => setPages(pages + 1)}>Show older</Button>}
     </aside>
   );
 }
 
-/** One page of edits and, on request, the next. */
-function Page({ workspace, file, before }: EditorProps & { before?: string }): VNode {
-  const [older, setOlder] = useState(false);
-  const { value, error } = useLoad<LiveHistoryResult>(
-    () => broker.call("live_history", { ...workspace.target, path: file.path, before, limit: 20 }),
-    [file.revision, before],
-  );
-  if (!value) return error ? <Problem error={error} /> : <Loading what="Loading history" />;
-  return (
-    <>
-      {value.edits.length === 0 && (
-        <p class="muted">No edits yet. Those made outside ccmsg are not listed.</p>
-      )}
-      {value.edits.map((edit) => (
-        <Edit key={edit.edit_id} workspace={workspace} edit={edit} />
-      ))}
-      {value.more && !older && <Button onClick={() => setOlder(true)}>Show older</Button>}
-      {value.more && older && <Page workspace={workspace} file={file} before={value.edits.at(-1)?.edit_id} />}
-    </>
-  );
+/** At least `pages` pages, and as far back as `oldest`, so that a new edit pushes none out of sight. */
+async function read(target: Workspace["target"], pages: number, oldest?: string): Promise<LiveHistoryResult> {
+  const edits: LiveEdit[] = [];
+  for (let page = 1; ; page++) {
+    const before = edits.at(-1)?.edit_id;
+    const { more, edits: older } = await broker.call("live_history", {
+      ...target,
+      before,
+      limit: PAGE_ENTRIES,
+    });
+    edits.push(...older);
+    const hasOldest = !oldest || edits.some(({ edit_id }) => edit_id === oldest);
+    if (!more || (page >= pages && hasOldest)) return { edits, more };
+  }
 }
 
-function Edit({ workspace, edit }: { workspace: EditorProps["workspace"]; edit: LiveEdit }): VNode {
+/** A revert stands in the card of what it undid. As a card of its own, it would move the rest under the pointer. */
+function storiesOf(edits: LiveEdit[]): Story[] {
+  const stories: Story[] = [];
+  const byEdit = new Map<string | undefined, Story>();
+  for (const edit of edits.toReversed()) {
+    const same = byEdit.get(edit.edit_id);
+    const undone = byEdit.get(edit.reverts);
+    const story = same ?? undone ?? { first: edit, files: [], reverts: [] };
+    if (story.first.edit_id === edit.edit_id) story.files.unshift(edit);
+    else if (!same) story.reverts.push(edit);
+    if (!same && !undone) stories.unshift(story);
+    byEdit.set(edit.edit_id, story);
+  }
+  return stories;
+}
+
+function Edit({ target, story }: { target: Workspace["target"]; story: Story }): VNode {
+  const { first, reverts } = story;
   const { run, busy, error } = useAction();
-  const revert = (): Promise<unknown> =>
-    broker.call("live_revert", { ...workspace.target, edit_id: edit.edit_id });
+  const [uncut, setUncut] = useState<LiveEdit[]>();
+  const card = useRef<HTMLElement>(null);
+  const files = uncut ?? story.files;
+  const isReverted = reverts.length % 2 === 1;
+
+  async function undoLatest(): Promise<void> {
+    card.current?.focus({ preventScroll: true });
+    await broker.call("live_revert", { ...target, edit_id: (reverts.at(-1) ?? first).edit_id });
+  }
+  async function showAll(): Promise<void> {
+    setUncut((await broker.call("live_history", { ...target, edit_id: first.edit_id })).edits);
+  }
   return (
-    <article class="card edit stack">
+    <article ref={card} class="card edit stack" tabIndex={-1}>
       <header>
         <div class="grow">
-          <strong>{describe(edit)}</strong>
+          <strong>{describe(first)}</strong>
           <p class="muted small">
-            <Ago at={edit.at} /> · revision {edit.revision}
+            <Ago at={first.at} />
           </p>
         </div>
-        {edit.reverted_by ? (
+        {isReverted ? (
           <span class="badge">reverted</span>
         ) : (
-          <Button icon={Undo2} disabled={busy} onClick={() => run(revert)}>
+          <Button icon={Undo2} disabled={busy} onClick={() => run(undoLatest)}>
             Revert
           </Button>
         )}
       </header>
-      {edit.instruction && <p class="muted">Asked: {edit.instruction}</p>}
-      {edit.changes.map((change) => h(Diff, change))}
-      {edit.truncated && <p class="muted small">The change is longer than this.</p>}
+      {first.instruction && <p class="muted">Asked: {first.instruction}</p>}
+      {files.map((file) => (
+        <figure key={file.path} aria-label={`Changes to ${file.path}`}>
+          <figcaption>
+            <a href={linkHere({ path: file.path })}>{file.path}</a>
+            {!file.sha256_before && " (created)"}
+            {!file.sha256_after && " (removed)"}
+          </figcaption>
+          {file.changes.map((change) => h(Diff, change))}
+        </figure>
+      ))}
+      {files.some(({ truncated }) => truncated) && (
+        <Button onClick={() => run(showAll)}>Show the whole change</Button>
+      )}
+      {reverts.map((revert, index) => (
+        <p key={revert.edit_id} class="muted small">
+          {nameOf(revert.by)} {index % 2 === 0 ? "reverted" : "restored"} this <Ago at={revert.at} />
+        </p>
+      ))}
+      {isReverted && (
+        <div>
+          <Button icon={Redo2} disabled={busy} onClick={() => run(undoLatest)}>
+            Restore
+          </Button>
+        </div>
+      )}
       <Problem error={error} />
     </article>
   );

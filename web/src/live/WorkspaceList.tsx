@@ -77,8 +77,8 @@ function AddFolder({ onClose }: { onClose(): void }): VNode {
     <Dialog title="Add a folder" onClose={onClose}>
       <form class="stack" onSubmit={submitted(() => run(add))}>
         <label class="field">
-          Absolute path
-          <input required value={form.dir} onInput={edit("dir")} />
+          Folder
+          <input required placeholder="~/docs" value={form.dir} onInput={edit("dir")} />
         </label>
         <label class="field">
           Name, in lower case

@@ -1,19 +1,18 @@
 import { ArrowLeft, FileText, History as HistoryIcon } from "lucide-preact";
 import type { VNode } from "preact";
-import { useRef } from "preact/hooks";
-import { broker } from "../broker/broker";
-import { useLoad, useTopic } from "../broker/hooks";
+import { useTopic } from "../broker/hooks";
 import { useTitle } from "../shell/attention";
 import { linkHere, route, setParams } from "../shell/route";
-import { Code, languageOf } from "../text/Code";
 import { Button } from "../ui/buttons";
 import { Empty, Loading, Problem } from "../ui/states";
 import { FileList } from "./FileList";
+import { dropSecondClick } from "./focus";
 import { History } from "./History";
-import { MarkdownEditor } from "./markdown/MarkdownEditor";
+import { OpenFile } from "./OpenFile";
+import { IMAGE_PATH, Picture } from "./Picture";
 import { Presence } from "./Presence";
-import { PageEditor } from "./page/PageEditor";
-import { revisionOf, type Workspace } from "./workspace";
+import { OtherRequests } from "./turn/OtherRequests";
+import type { Workspace } from "./workspace";
 
 export function WorkspacePage({ name, dir }: { name: string; dir?: string }): VNode {
   const { on, path, history } = route.value.params;
@@ -26,7 +25,7 @@ export function WorkspacePage({ name, dir }: { name: string; dir?: string }): VN
     );
   const workspace = { target, live };
   return (
-    <div class={`workspace ${path ? "shows-file" : ""}`}>
+    <div class={`workspace ${path || history ? "shows-file" : ""}`} onClickCapture={dropSecondClick}>
       <header class="workspace-head">
         {path && (
           <a
@@ -38,59 +37,42 @@ export function WorkspacePage({ name, dir }: { name: string; dir?: string }): VN
           </a>
         )}
         <h1 class="grow clip">
-          {path
-            ? [
-                <span key="name" class="muted wide-only">
-                  {name} /{" "}
-                </span>,
-                path,
-              ]
-            : name}
+          {path && <span class="muted wide-only">{name} / </span>}
+          {path ?? name}
         </h1>
         <Presence workspace={workspace} dir={dir} />
-        {path && (
-          <Button
-            icon={HistoryIcon}
-            aria-pressed={Boolean(history)}
-            onClick={() => setParams({ history: history ? undefined : "1" })}
-          >
-            History
-          </Button>
-        )}
+        <Button
+          icon={HistoryIcon}
+          aria-pressed={Boolean(history)}
+          onClick={() => setParams({ history: history ? undefined : "1" })}
+        >
+          History
+        </Button>
+        <Problem error={error} />
       </header>
       <FileList workspace={workspace} />
-      {path ? (
-        <OpenFile key={path} workspace={workspace} path={path} />
-      ) : (
-        <div class="editor">
-          <Empty icon={FileText} title="Choose a file">
-            <p>Select a block of Markdown, or pick a part of a page, and ask the agent for variants.</p>
-          </Empty>
-        </div>
-      )}
+      <div class="editor" key={path}>
+        <Content workspace={workspace} path={path} />
+      </div>
+      {history && <History workspace={workspace} />}
     </div>
   );
 }
 
-function OpenFile({ workspace, path }: { workspace: Workspace; path: string }): VNode {
-  const { target, live } = workspace;
-  // A symlink is watched under its target's name, which the first read tells.
-  const realPath = useRef(path);
-  const { value: file, error } = useLoad(
-    () => broker.call("live_snapshot", { ...target, path }),
-    [revisionOf(live, realPath.current)],
-  );
-  realPath.current = file?.path ?? path;
+function Content({ workspace, path }: { workspace: Workspace; path?: string }): VNode {
+  if (path && !IMAGE_PATH.test(path)) return <OpenFile workspace={workspace} path={path} />;
   return (
     <>
-      <div class="editor">
-        <Problem error={error} />
-        {!file && !error && <Loading what="Opening the file" />}
-        {file?.format === "markdown" && <MarkdownEditor workspace={workspace} file={file} />}
-        {file?.format === "html" && <PageEditor workspace={workspace} file={file} />}
-        {file?.format === "text" && <Code numbered text={file.content ?? ""} language={languageOf(path)} />}
-      </div>
-      {file && route.value.params.history && <History workspace={workspace} file={file} />}
+      <OtherRequests workspace={workspace} />
+      {path ? (
+        <p class="picture">
+          <Picture target={workspace.target} path={path} alt={path} />
+        </p>
+      ) : (
+        <Empty icon={FileText} title="Choose a file">
+          <p>Select a block of Markdown, or pick a part of a page, and ask the agent for variants.</p>
+        </Empty>
+      )}
     </>
   );
 }

@@ -2,6 +2,7 @@
 
 import type { Routing } from "../broker/broker";
 import type { LiveData, LivePreview, LiveRequest, LiveSnapshotResult } from "../protocol/types";
+import { type Draft, type Drafts, isTouched } from "./drafts";
 
 export interface Workspace {
   /** The arguments that name it in any op. */
@@ -12,6 +13,7 @@ export interface Workspace {
 export interface EditorProps {
   workspace: Workspace;
   file: LiveSnapshotResult;
+  drafts: Drafts;
 }
 
 /** A request with the preview that answers it. */
@@ -24,12 +26,27 @@ export function isUndecided({ preview }: Turn): boolean {
   return preview.state === "requested" || preview.state === "ready";
 }
 
-/** The turns on a file that call for the person: all undecided ones, and the latest if it came to nothing. */
-export function turnsOn({ requests, previews }: LiveData, path: string): Turn[] {
-  const turns = requests.flatMap((request) => {
+/** A request holds for one revision only, so any edit to its file outdates it. */
+export function isStale({ request }: Turn, file: LiveSnapshotResult): boolean {
+  return (request.base_revision ?? 0) < file.revision;
+}
+
+export function turnsOf({ requests, previews }: LiveData): Turn[] {
+  return requests.flatMap((request) => {
     const preview = previews.find(({ preview_id }) => preview_id === request.preview_id);
-    return preview && request.path === path ? [{ request, preview }] : [];
+    return preview ? [{ request, preview }] : [];
   });
+}
+
+/** Follow-ups whose request has gone from the page while they were typed. */
+export function strayDrafts(drafts: Drafts, shown: Turn[]): Draft[] {
+  const isShown = (id: string): boolean => shown.some(({ preview }) => preview.preview_id === id);
+  return drafts.all.filter((draft) => draft.preview_id && isTouched(draft) && !isShown(draft.preview_id));
+}
+
+/** The turns on a file that call for the person: all undecided ones, and the latest if it came to nothing. */
+export function turnsOn(live: LiveData, path: string): Turn[] {
+  const turns = turnsOf(live).filter(({ request }) => request.path === path);
   const isNews = ({ request, preview }: Turn): boolean =>
     preview.state === "invalidated" || request.outcome === "completed";
   return turns.filter((turn) => isUndecided(turn) || (turn === turns.at(-1) && isNews(turn)));
@@ -42,15 +59,4 @@ export function wholeInstruction({ earlier, instruction }: LiveRequest): string 
 
 export function revisionOf({ documents }: LiveData, path: string): number | undefined {
   return documents.find((document) => document.path === path)?.revision;
-}
-
-/** The workspace path that an address in the file at `from` refers to, if it refers to one. */
-export function resolvePath(from: string, address: string): string | undefined {
-  const root = "http://workspace.invalid";
-  try {
-    const url = new URL(address, `${root}/${from.split("/").map(encodeURIComponent).join("/")}`);
-    return url.origin === root ? decodeURIComponent(url.pathname.slice(1)) : undefined;
-  } catch {
-    return undefined;
-  }
 }

@@ -11,6 +11,7 @@ const KEYS: [keys: string[], meaning: string][] = [
   [["Enter"], "Open it, or select the block"],
   [["a"], "Ask the agent about the block"],
   [["e"], "Edit the block by hand"],
+  [["o", "O"], "Add a block below or above"],
   [["←", "→"], "Previous and next variant"],
   [["d"], "Show or hide the variant's diff"],
   [["t"], "Tweak a page; then ↑ ↓ and Enter pick an element"],

@@ -18,7 +18,7 @@ import { createInterface } from "node:readline";
 import type { TestContext } from "node:test";
 import { lines } from "./records";
 
-const BINARY = resolve(process.env.CCMSG_BIN ?? "../target/debug/ccmsg");
+export const BINARY = resolve(process.env.CCMSG_BIN ?? "../target/debug/ccmsg");
 
 export class Bed {
   readonly home = realpathSync(mkdtempSync(join(tmpdir(), "ccmsg-web-")));

@@ -1,55 +1,64 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { broker } from "../../broker/broker";
-import type { LiveBlock, LiveSnapshotResult } from "../../protocol/types";
+import type { LiveSnapshotResult } from "../../protocol/types";
 import { Diff } from "../../text/Diff";
 import { useKeys } from "../../ui/keys";
 import { TurnCard } from "../turn/TurnCard";
 import type { ShownTurn } from "../turn/useTurns";
-import { type EditorProps, type Turn, wholeInstruction } from "../workspace";
+import { type EditorProps, isStale, type Turn } from "../workspace";
+import type { Span } from "./place";
+import { askAbout, WhichBlock } from "./Question";
 
-/** A request holds for one revision only, so any edit to the file outdates it. */
-export function isStale({ request }: Turn, file: LiveSnapshotResult): boolean {
-  return (request.base_revision ?? 0) < file.revision;
+interface Props extends EditorProps {
+  turn: ShownTurn;
+  /** The block that it is about, unless that is in doubt. */
+  span?: Span;
+  selected?: Span;
 }
 
-export function BlockTurn({
-  workspace,
-  file,
-  turn,
-  block,
-}: EditorProps & { turn: ShownTurn; block?: LiveBlock }): VNode {
+/** Among blocks with the same text, a ref tells one from another at its own revision only. */
+export function blockOfTurn(
+  { request }: Turn,
+  { blocks = [], revision }: LiveSnapshotResult,
+): Span | undefined {
+  const start = blocks.findIndex(({ ref }) => ref === request.block_ref);
+  const hasTwin = (): boolean =>
+    blocks.filter(({ markdown }) => markdown === request.block_markdown).length > 1;
+  if (start < 0 || (request.base_revision !== revision && hasTwin())) return undefined;
+  return { start, end: start + 1 };
+}
+
+export function BlockTurn({ turn, span, selected, ...editor }: Props): VNode {
   const { request, variant } = turn;
   const [showsDiff, setShowsDiff] = useState(true);
   useKeys(turn.isNewest ? { d: () => setShowsDiff(!showsDiff) } : {});
 
-  const askAgain = (block_ref: string) => () =>
-    broker.call("live_request", {
-      ...workspace.target,
-      kind: "generate",
-      path: file.path,
-      base_revision: file.revision,
-      block_ref,
-      instruction: wholeInstruction(request),
-      selection: request.selection,
-    });
-  const changed = block?.ref === request.block_ref ? "The file has" : "This block has";
+  const index = (span ?? selected)?.start;
+  const block = index === undefined ? undefined : editor.file.blocks?.[index];
+  const changed = span ? "The file has" : "This block or its place has";
   return (
     <TurnCard
-      workspace={workspace}
+      {...editor}
       turn={turn}
+      index={index}
       staleness={
-        isStale(turn, file) ? `This request is stale. ${changed} changed since you asked.` : undefined
+        isStale(turn, editor.file) ? `This request is stale. ${changed} changed since you asked.` : undefined
       }
-      canAccept
-      askAgain={block && askAgain(block.ref)}
+      doubt={!span && <WhichBlock was={request.block_markdown} selected={block} />}
+      canAccept={span !== undefined}
+      askAgain={block && ((instruction) => askAbout(editor, block, instruction, request.selection))}
     >
       {variant && (
         <details open={showsDiff} onToggle={(event) => setShowsDiff(event.currentTarget.open)}>
           <summary class="muted small">Diff</summary>
-          <Diff before={request.block_markdown ?? ""} after={variant.markdown ?? ""} />
+          <Diff before={withLf(request.block_markdown)} after={withLf(variant.markdown)} />
         </details>
       )}
     </TurnCard>
   );
+}
+
+/** A variant takes the file's line ends when it is written, so they are no difference. */
+function withLf(text = ""): string {
+  return text.replaceAll("\r\n", "\n");
 }

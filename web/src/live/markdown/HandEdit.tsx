@@ -1,71 +1,99 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
-import { broker } from "../../broker/broker";
-import { useAction } from "../../broker/hooks";
-import type { LiveBlock, LiveBlockOp } from "../../protocol/types";
+import { useRef } from "preact/hooks";
+import { Diff } from "../../text/Diff";
 import { Button } from "../../ui/buttons";
-import { onDemand } from "../../ui/onDemand";
 import { Problem } from "../../ui/states";
+import { type Draft, isTouched, takesFocus } from "../drafts";
+import { explained } from "../turn/Instruction";
 import type { EditorProps } from "../workspace";
+import { type Span, textOf } from "./place";
+import { SourceBox } from "./SourceBox";
+import { mayHaveLanded, useSave } from "./useSave";
 
-const SourceBox = onDemand(async () => (await import("./SourceBox")).SourceBox);
+const UNANSWERED = new Error("The broker has not answered. This is saved, once, when it is back.");
 
 interface Props extends EditorProps {
-  /** The block when the edit began; none for a new one. */
-  original?: LiveBlock;
-  /** What has become of it since. */
-  current?: LiveBlock;
-  onDone(): void;
+  draft: Draft;
+  /** Where it belongs now, unless that is in doubt. */
+  span?: Span;
+  selected?: Span;
 }
 
-export function HandEdit({ workspace, file, original, current, onDone }: Props): VNode {
-  const [draft, setDraft] = useState(() => draftOf(original?.markdown ?? ""));
-  const { run, busy, error } = useAction();
-  const isOvertaken = original?.markdown !== current?.markdown;
-
-  async function save(): Promise<void> {
-    const { markdown, idempotency_key } = draft;
-    const op: LiveBlockOp = current
-      ? markdown.trim()
-        ? { type: "block.replace", ref: current.ref, markdown }
-        : { type: "block.delete", ref: current.ref }
-      : { type: "block.append", markdown };
-    if (markdown !== (current?.markdown ?? "")) {
-      const base = { path: file.path, base_revision: file.revision };
-      await broker.call("live_commit", { ...workspace.target, ...base, idempotency_key, ops: [op] });
-    }
-    onDone();
-  }
-
+export function HandEdit({ draft, span, selected, ...editor }: Props): VNode {
+  const { file, drafts } = editor;
+  const { save, busy, error } = useSave(editor, draft.id);
+  const card = useRef<HTMLElement>(null);
+  const isAdrift = !span && !isSaving(draft, file.revision);
+  const discard = (): void => drafts.close(draft.id);
   return (
-    <section class="card turn stack" aria-label="Edit by hand">
-      {isOvertaken && (
+    <section
+      ref={card}
+      class={`card turn stack ${isAdrift ? "adrift" : ""}`}
+      aria-label="Edit by hand"
+      tabIndex={-1}
+      data-index={span?.start ?? draft.place?.above}
+    >
+      {isAdrift && (
         <p class="notice warn" role="alert">
-          {current
-            ? "This block changed while you were editing. Saving replaces the version above."
-            : "This block was removed while you were editing. Saving adds your text at the end."}
+          The file changed here while you were editing. Click the block that your text belongs to.
         </p>
       )}
       <SourceBox
-        initial={draft.markdown}
-        onChange={(markdown) => setDraft(draftOf(markdown))}
-        // A shortcut is pressed without looking, so it does not write over another person's change.
-        onSave={() => isOvertaken || run(save)}
-        onCancel={onDone}
+        text={draft.text}
+        takesFocus={() => takesFocus(draft)}
+        onChange={(text) => drafts.change(draft.id, { text })}
+        onSave={() => save(span)}
+        onEscape={() => (isTouched(draft) ? card.current?.focus() : discard())}
       />
-      <Problem error={error} />
+      {isAdrift && <BothTexts draft={draft} selectedText={selected && textOf(file.blocks ?? [], selected)} />}
+      <Problem error={error && (mayHaveLanded(error) ? UNANSWERED : explained(error))} />
       <div class="actions end">
-        <span class="grow muted small">Ctrl+Enter saves. Saving nothing deletes the block.</span>
-        <Button onClick={onDone}>Cancel</Button>
-        <Button tone="primary" disabled={busy} onClick={() => run(save)}>
-          {isOvertaken ? "Save anyway" : "Save"}
-        </Button>
+        <span class="grow muted small">
+          {!isAdrift && "Ctrl+Enter saves. Saving nothing deletes the block."}
+        </span>
+        <Button onClick={discard}>{isTouched(draft) ? "Discard draft" : "Cancel"}</Button>
+        {isAdrift ? (
+          <Placing length={file.blocks?.length ?? 0} selected={selected} onPlace={save} />
+        ) : (
+          <Button tone="primary" disabled={busy} onClick={() => save(span)}>
+            Save
+          </Button>
+        )}
       </div>
     </section>
   );
 }
 
-/** One key for one text, so that saving again after a lost reply cannot write it twice. */
-function draftOf(markdown: string): { markdown: string; idempotency_key: string } {
-  return { markdown, idempotency_key: `hand:${crypto.getRandomValues(new Uint32Array(4)).join("-")}` };
+/** Its save has had no answer, or the file that it made is yet to be read. */
+function isSaving({ unanswered, place }: Draft, revision: number): boolean {
+  return (
+    unanswered !== undefined || (place !== undefined && !place.surroundings && place.revision > revision)
+  );
+}
+
+function BothTexts({ draft, selectedText }: { draft: Draft; selectedText?: string }): VNode | null {
+  const before = selectedText ?? draft.place?.text;
+  if (!before) return null;
+  return (
+    <figure>
+      <figcaption class="muted small">
+        {selectedText ? "Your text against the selected block" : "Your text against the block as it was"}
+      </figcaption>
+      <Diff before={before} after={draft.text} />
+    </figure>
+  );
+}
+
+function Placing(props: { length: number; selected?: Span; onPlace(span: Span): void }): VNode {
+  const { length, selected, onPlace } = props;
+  const gap = (index: number): Span => ({ start: index, end: index });
+  if (!selected) return <Button onClick={() => onPlace(gap(length))}>Add at the end</Button>;
+  return (
+    <>
+      <Button onClick={() => onPlace(gap(selected.end))}>Add below it</Button>
+      <Button tone="primary" onClick={() => onPlace(selected)}>
+        Replace it
+      </Button>
+    </>
+  );
 }

@@ -1,136 +1,139 @@
 import "./markdown.css";
 import { Plus } from "lucide-preact";
-import { Lexer } from "marked";
-import type { VNode } from "preact";
-import { useMemo, useState } from "preact/hooks";
-import { broker } from "../../broker/broker";
-import type { LiveBlock } from "../../protocol/types";
+import type { ComponentChild, VNode } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { route, setParams } from "../../shell/route";
 import { Code } from "../../text/Code";
 import { Button } from "../../ui/buttons";
 import { useKeys } from "../../ui/keys";
-import { Instruction } from "../turn/Instruction";
-import { useTurns } from "../turn/useTurns";
+import { useFocusKeeper } from "../focus";
 import type { EditorProps } from "../workspace";
 import { Block, Bubble } from "./Block";
-import { BlockTurn, isStale } from "./BlockTurn";
-import { DocumentSurroundings } from "./DocumentSurroundings";
-import { HandEdit } from "./HandEdit";
-import { successor } from "./successor";
+import { locate, type Place, placeOf } from "./place";
+import { Tree } from "./Tree";
+import { useCards } from "./useCards";
+import { useChunks } from "./useChunks";
 import { useTextSelection } from "./useTextSelection";
+import { useTrees } from "./useTrees";
 
-/** What the person is doing, and to which block as it then was. A new block has none. */
-interface Doing {
-  step: "selected" | "asking" | "editing";
-  block?: LiveBlock;
-  selection?: string;
-}
-
-export function MarkdownEditor(props: EditorProps): VNode {
-  const { workspace, file } = props;
+export function MarkdownEditor(editor: EditorProps): VNode {
+  const { workspace, file, drafts } = editor;
   const blocks = file.blocks ?? [];
-  const [doing, setDoing] = useState<Doing>();
-  const current = doing?.block && successor(blocks, doing.block.ref, doing.block.markdown);
-  const turns = useTurns(props).map((turn) => ({
-    turn,
-    block: successor(blocks, turn.request.block_ref, turn.request.block_markdown),
-  }));
-  const definitions = blocks
-    .flatMap(({ type, markdown }) => (type === "definition" && !markdown.startsWith("[^") ? markdown : []))
-    .join("\n\n");
-  const links = useMemo(() => Lexer.lex(definitions).links, [definitions]);
+  const article = useRef<HTMLElement>(null);
+  const [selection, setSelection] = useState<{ place: Place; text?: string }>();
+  const selected = selection && locate(file, selection.place);
+  const cards = useCards(editor, selected);
 
-  const isBusy = doing !== undefined && doing.step !== "selected";
-  const select = (block: LiveBlock, selection?: string): void =>
-    setDoing(isBusy ? doing : { step: "selected", block, selection });
-  const begin = (step: Doing["step"]) => () =>
-    current && !isBusy && setDoing({ ...doing, block: current, step });
-  useKeys({
-    a: begin("asking"),
-    e: begin("editing"),
-    Escape: isBusy ? undefined : () => setDoing(undefined),
-  });
-  useTextSelection((ref, text) => {
-    const block = blocks.find((it) => it.ref === ref);
-    if (block) select(block, text);
-  });
+  const anchor = route.value.params.anchor?.toLowerCase();
+  const linked = anchor
+    ? blocks.findIndex(({ anchors }) => anchors?.some((name) => name.toLowerCase() === anchor))
+    : -1;
+  const pinned = [linked, ...cards.flatMap(({ position }) => [position - 1, position])];
+  const blockElement = (index: number): HTMLElement | null | undefined =>
+    article.current?.querySelector<HTMLElement>(`.block[data-index="${Math.min(index, blocks.length - 1)}"]`);
+  useLayoutEffect(() => {
+    if (!anchor) return;
+    blockElement(linked)?.scrollIntoView();
+    blockElement(linked)?.focus({ preventScroll: true });
+    // So that the same link works again.
+    setParams({ anchor: undefined });
+  }, [anchor]);
 
-  function finish(): void {
-    const place = current ? blocks.indexOf(current) : blocks.length - 1;
-    setDoing(undefined);
-    requestAnimationFrame(() =>
-      document.querySelectorAll<HTMLElement>(".block")[place]?.focus({ preventScroll: true }),
-    );
+  const chunks = useChunks(article, blocks, pinned);
+  const drawn = chunks.flatMap(({ start, end, height }) => (height === undefined ? range(start, end) : []));
+  const previewAt = (index: number): string | undefined =>
+    cards.findLast(({ position, preview }) => position === index + 1 && preview !== undefined)?.preview;
+  const textAt = (index: number): string => previewAt(index) ?? blocks[index]?.markdown ?? "";
+  const treeOf = useTrees(editor, drawn.map(textAt));
+
+  function select(index: number, text?: string): void {
+    setSelection({ place: placeOf(file, { start: index, end: index + 1 }), text });
   }
-
-  async function ask(instruction: string): Promise<void> {
-    if (!current) throw new Error("That block is no longer in the file.");
-    const aim = {
-      path: file.path,
-      base_revision: file.revision,
-      block_ref: current.ref,
-      selection: doing?.selection,
+  function begin(kind: "ask" | "edit", start: number, end = start + 1): void {
+    const place = placeOf(file, { start, end });
+    const hint = selected?.start === start ? selection?.text : undefined;
+    drafts.open({ kind, place, text: kind === "edit" ? place.text : "", selection: hint });
+    setSelection(undefined);
+  }
+  /** The keys act on the block that has the focus, or else on the selected one. */
+  function onCurrent(action: (index: number) => void): () => void {
+    return () => {
+      const index = indexOf(document.activeElement?.closest(".block")) ?? selected?.start;
+      if (index !== undefined) action(index);
     };
-    await broker.call("live_request", { ...workspace.target, kind: "generate", instruction, ...aim });
-    finish();
+  }
+  useKeys({
+    a: onCurrent((index) => begin("ask", index)),
+    e: onCurrent((index) => begin("edit", index)),
+    o: onCurrent((index) => begin("edit", index + 1, index + 1)),
+    O: onCurrent((index) => begin("edit", index, index)),
+    Escape: selected && !route.value.params.history ? () => setSelection(undefined) : undefined,
+  });
+  useTextSelection(select);
+  useFocusKeeper(article, (removed) => blockElement(indexOf(removed.closest("[data-index]")) ?? 0));
+
+  function content(text: string): VNode {
+    const tree = treeOf(text);
+    if (!text.trim()) return <p class="muted">This variant deletes the block.</p>;
+    if (tree) return <Tree tree={tree} target={workspace.target} path={file.path} />;
+    return <p class={`plain ${tree === undefined ? "on-its-way" : ""}`}>{text}</p>;
   }
 
-  // One flat, keyed list: a form keeps what was typed into it when an outside edit moves its block.
-  function attachments(block?: LiveBlock): (VNode | false)[] {
-    const step = block === current ? doing?.step : undefined;
-    return [
-      step === "editing" && (
-        <HandEdit key="editing" {...props} original={doing?.block} current={current} onDone={finish} />
-      ),
-      step === "asking" && (
-        <div key="asking" class="card turn stack">
-          {doing?.selection && <q class="muted clip">{doing.selection}</q>}
-          <Instruction
-            label="What should change?"
-            attached={workspace.live.attached}
-            onSend={ask}
-            onCancel={finish}
-          />
-        </div>
-      ),
-      ...turns
-        .filter((it) => it.block === block)
-        .map(({ turn }) => <BlockTurn key={turn.preview.preview_id} {...props} turn={turn} block={block} />),
-    ];
-  }
-
-  function drawn(block: LiveBlock): VNode | false {
-    const isCurrent = block === current;
-    if (isCurrent && doing?.step === "editing" && block.ref === doing.block?.ref) return false;
-    const previewed = turns.findLast((it) => it.block === block && !isStale(it.turn, file))?.turn.variant
-      ?.markdown;
+  function drawBlock(index: number): ComponentChild {
+    const block = blocks[index];
+    if (!block || cards.some(({ hides }) => hides && hides.start <= index && index < hides.end)) return [];
+    const isSelected = index === selected?.start;
+    const toolbar = isSelected && (
+      <Bubble
+        onAsk={() => begin("ask", index)}
+        onEdit={() => begin("edit", index)}
+        onAddAbove={() => begin("edit", index, index)}
+        onAddBelow={() => begin("edit", index + 1, index + 1)}
+      />
+    );
     return (
       <Block
         key={block.ref}
         block={block}
-        previewed={previewed}
-        links={links}
-        selected={isCurrent}
-        onSelect={select}
+        index={index}
+        previewed={previewAt(index) !== undefined}
+        toolbar={toolbar}
+        onSelect={() => select(index)}
+        onFocus={() => isSelected || setSelection(undefined)}
       >
-        {isCurrent && !isBusy && <Bubble onAsk={begin("asking")} onEdit={begin("editing")} />}
+        {content(textAt(index))}
       </Block>
     );
   }
 
+  // One flat, keyed list: a box keeps its focus and its undo history when an outside edit moves its block.
+  const cardsAt = (index: number): VNode[] =>
+    cards.flatMap((card) => (card.position === index ? card.node : []));
+  const rows = chunks.flatMap(({ start, end, height }) => [
+    <div key={`chunk ${start}`} class="chunk" style={{ height: `${height ?? 0}px` }} />,
+    ...(height === undefined
+      ? range(start, end).flatMap((index) => [cardsAt(index), drawBlock(index)].flat())
+      : []),
+  ]);
   return (
-    <DocumentSurroundings workspace={workspace} path={file.path}>
-      <article class="document" aria-label={file.path}>
-        {file.front_matter && <Code text={file.front_matter.trim()} language="yaml" />}
-        {[
-          ...blocks.flatMap((block) => [drawn(block), ...attachments(block)]),
-          ...attachments(undefined),
-        ].filter(Boolean)}
-        <div>
-          <Button icon={Plus} tone="quiet" disabled={isBusy} onClick={() => setDoing({ step: "editing" })}>
-            Add a block
-          </Button>
-        </div>
-      </article>
-    </DocumentSurroundings>
+    <article ref={article} class="document" aria-label={file.path}>
+      {file.front_matter && <Code text={file.front_matter.trim()} language="yaml" />}
+      {[...rows, ...cardsAt(blocks.length)]}
+      <div class="chunk" />
+      <div>
+        <Button icon={Plus} tone="quiet" onClick={() => begin("edit", blocks.length, blocks.length)}>
+          Add a block
+        </Button>
+      </div>
+    </article>
   );
+}
+
+function range(start: number, end: number): number[] {
+  return Array.from({ length: end - start }, (_, offset) => start + offset);
+}
+
+function indexOf(element: Element | null | undefined): number | undefined {
+  const index = element?.getAttribute("data-index");
+  return index ? Number(index) : undefined;
 }

@@ -25,29 +25,32 @@ const LOOK = [
 ];
 
 interface Props {
-  initial: string;
+  text: string;
+  /** Asked once, when it appears. */
+  takesFocus(): boolean;
   onChange(text: string): void;
   onSave(): void;
-  onCancel(): void;
+  onEscape(): void;
 }
 
 export function SourceBox(props: Props): VNode {
   const host = useRef<HTMLDivElement>(null);
+  const editor = useRef<EditorView>(undefined);
   const latest = useRef(props);
   latest.current = props;
   useLayoutEffect(() => {
-    const bound = (key: string, action: "onSave" | "onCancel") => ({
+    const bound = (key: string, action: "onSave" | "onEscape") => ({
       key,
       run(): boolean {
         latest.current[action]();
         return true;
       },
     });
-    const own = [bound("Mod-Enter", "onSave"), bound("Escape", "onCancel")];
+    const own = [bound("Mod-Enter", "onSave"), bound("Escape", "onEscape")];
     const view = new EditorView({
       // In a shadow root CodeMirror adopts its style sheets; elsewhere it needs inline styles allowed.
       parent: host.current?.attachShadow({ mode: "open" }),
-      doc: latest.current.initial,
+      doc: latest.current.text,
       extensions: [
         LOOK,
         markdownLanguage,
@@ -59,8 +62,16 @@ export function SourceBox(props: Props): VNode {
       ],
     });
     view.dispatch({ selection: { anchor: view.state.doc.length } });
-    view.focus();
+    if (latest.current.takesFocus()) view.focus();
+    editor.current = view;
     return () => view.destroy();
   }, []);
+  // Another tab may type in the same draft.
+  useLayoutEffect(() => {
+    const shown = editor.current?.state.doc;
+    if (shown && shown.toString() !== props.text) {
+      editor.current?.dispatch({ changes: { from: 0, to: shown.length, insert: props.text } });
+    }
+  }, [props.text]);
   return <div class="source-box" ref={host} />;
 }

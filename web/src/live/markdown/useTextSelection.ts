@@ -1,7 +1,7 @@
 import { useEffect } from "preact/hooks";
 
 /** Reports text selected inside one block. A selection that spans several names none. */
-export function useTextSelection(report: (ref: string, text: string) => void): void {
+export function useTextSelection(report: (index: number, text: string) => void): void {
   useEffect(() => {
     function changed(): void {
       const selection = getSelection();
@@ -10,8 +10,8 @@ export function useTextSelection(report: (ref: string, text: string) => void): v
       const touched = [...document.querySelectorAll<HTMLElement>(".block > .content")].filter((content) =>
         holdsSelectedText(content, selection.getRangeAt(0)),
       );
-      const ref = touched.length === 1 && touched[0]?.dataset.ref;
-      if (ref) report(ref, text);
+      const index = touched.length === 1 && touched[0]?.parentElement?.dataset.index;
+      if (index) report(Number(index), text);
     }
     document.addEventListener("selectionchange", changed);
     return () => document.removeEventListener("selectionchange", changed);

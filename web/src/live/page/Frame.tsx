@@ -9,37 +9,49 @@ interface Props {
   page: Omit<Load, "type">;
   state: Omit<Show, "type">;
   onPick(element: Picked): void;
+  onLink(link: Picked): void;
 }
 
-/** It loads one page in its life. Give it a new `key` for another. */
-export function Frame({ title, page, state, onPick }: Props): VNode {
+export function Frame({ title, page, state, onPick, onLink }: Props): VNode {
   const frame = useRef<HTMLIFrameElement>(null);
-  const [loaded, setLoaded] = useState(false);
+  // The frame loads itself afresh for each new page, and then needs to be told everything again.
+  const [loads, setLoads] = useState(0);
   // The frame has no origin to name. What is sent is the page's own, and holds no secret.
   const post = useRef((message: ToFrame) => frame.current?.contentWindow?.postMessage(message, "*")).current;
 
-  function load(): void {
-    if (!loaded) post({ type: "load", ...page });
-    setLoaded(true);
-  }
+  const { html, runScripts } = page;
+  useLayoutEffect(() => {
+    if (loads > 0) post({ type: "load", html, runScripts });
+  }, [loads, html, runScripts, post]);
 
   const shown = JSON.stringify(state);
   useLayoutEffect(() => {
-    if (loaded) post({ type: "show", ...JSON.parse(shown) });
-  }, [loaded, shown, post]);
+    if (loads > 0) post({ type: "show", ...JSON.parse(shown) });
+  }, [loads, shown, post]);
 
   useEffect(() => {
-    if (state.picking) frame.current?.focus();
+    const isTyping = document.activeElement instanceof HTMLTextAreaElement;
+    if (state.picking && !isTyping) frame.current?.focus();
   }, [state.picking]);
 
   useLayoutEffect(() => {
     function heard({ source, data }: MessageEvent<unknown>): void {
-      const picked = state.picking && source && source === frame.current?.contentWindow && asPick(data);
-      if (picked) onPick(picked);
+      const element = source && source === frame.current?.contentWindow && asPick(data);
+      if (!element) return;
+      if (state.picking) onPick(element);
+      else if (element.tag === "a" && navigator.userActivation.isActive) onLink(element);
     }
     addEventListener("message", heard);
     return () => removeEventListener("message", heard);
   });
 
-  return <iframe ref={frame} title={title} src="frame.html" sandbox="allow-scripts" onLoad={load} />;
+  return (
+    <iframe
+      ref={frame}
+      title={title}
+      src="frame.html"
+      sandbox="allow-scripts"
+      onLoad={() => setLoads((count) => count + 1)}
+    />
+  );
 }

@@ -1,7 +1,8 @@
 // Makes a page self-contained, since its frame can fetch nothing.
 
 import { broker } from "../../broker/broker";
-import { resolvePath, type Workspace } from "../workspace";
+import type { Workspace } from "../workspace";
+import { resolvePath } from "./addresses";
 
 /** A page can name any file of the workspace, and gets only those that a page is made of. */
 const PAGE_PARTS = /^(image\/|font\/|text\/css$|\w+\/javascript$|application\/font-)/;
@@ -25,7 +26,9 @@ export async function inlinePage(
   path: string,
   html: string,
 ): Promise<InlinedPage> {
-  const [sources, missing] = [new Set<string>(), new Set<string>()];
+  const sources = new Set<string>();
+  const missing = new Set<string>();
+  const sprites = new Set<string>();
   const assets = new Map<string, Promise<string>>();
   // One read at a time stays clear of the limit on requests in flight.
   let queue: Promise<unknown> = Promise.resolve();
@@ -73,6 +76,25 @@ export async function inlinePage(
     return (await Promise.all(candidates)).join(", ");
   }
 
+  /** `<use>` takes no data address, so the file that it names becomes part of the page. */
+  async function inlineSprite(use: Element, attribute: Attr): Promise<void> {
+    const [address = "", id] = attribute.value.split("#");
+    if (!address || !id) return;
+    const prefix = `${resolvePath(path, address)}:`.replace(/\W/g, "-");
+    attribute.value = `#${prefix}${id}`;
+    if (sprites.has(prefix)) return;
+    sprites.add(prefix);
+    const [, base64] = (await dataUrl(address, path)).split("image/svg+xml;base64,");
+    const text = new TextDecoder().decode(Uint8Array.from(atob(base64 ?? ""), (byte) => byte.charCodeAt(0)));
+    const renamed = text.replace(/(\sid=["']|href=["']#|url\(#)/g, `$1${prefix}`);
+    const sprite = new DOMParser().parseFromString(renamed, "text/html").querySelector("svg");
+    if (!sprite) return;
+    for (const unwanted of sprite.querySelectorAll(`script, foreignObject, ${REMOVED}`)) unwanted.remove();
+    const definitions = use.ownerDocument.createElementNS(sprite.namespaceURI, "defs");
+    use.after(definitions);
+    definitions.append(...sprite.childNodes);
+  }
+
   async function inlineElement(element: Element): Promise<void> {
     if (element.matches(REMOVED)) return element.remove();
     if (element.localName === "style") element.textContent = await inlineCss(element.textContent, path);
@@ -82,6 +104,7 @@ export async function inlinePage(
       const loads =
         name === "src" || name === "poster" || (name === "href" && element.matches("link, image"));
       if (loads) attribute.value = await dataUrl(value, path);
+      if (name === "href" && element.localName === "use") await inlineSprite(element, attribute);
       if (name === "srcset") attribute.value = await inlineSet(value);
       if (name === "style") attribute.value = await inlineCss(value, path);
       if (name === "integrity") element.removeAttribute(name);

@@ -2,45 +2,49 @@
 
 import { Check, RotateCw, Sparkles } from "lucide-preact";
 import type { ComponentChildren, VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useRef } from "preact/hooks";
 import { broker, Failure } from "../../broker/broker";
 import { useAction } from "../../broker/hooks";
 import type { LiveAction, LiveRequest } from "../../protocol/types";
 import { Button } from "../../ui/buttons";
 import { useKeys } from "../../ui/keys";
 import { Problem, Spinner } from "../../ui/states";
-import { isUndecided, type Workspace } from "../workspace";
+import { type EditorProps, isUndecided, wholeInstruction } from "../workspace";
 import { Instruction } from "./Instruction";
 import type { ShownTurn } from "./useTurns";
 
-interface Props {
-  workspace: Workspace;
+interface Props extends EditorProps {
   turn: ShownTurn;
+  /** The block that takes the focus when the card goes. */
+  index?: number;
   /** Why an accept would fail, if the editor can already tell. */
   staleness?: string;
+  /** Shown if it is unclear what the request would now be about. */
+  doubt?: ComponentChildren;
   canAccept: boolean;
-  /** Sends the same request for the file as it is now. Left out if its target is gone. */
-  askAgain?(): Promise<unknown>;
+  /** Asks anew, for the file as it is now. Left out while its target is in doubt. */
+  askAgain?(instruction: string): Promise<unknown>;
   /** The chosen variant's diff. */
   children?: ComponentChildren;
 }
 
-export function TurnCard({
-  workspace: { target, live },
-  turn,
-  staleness,
-  canAccept,
-  askAgain,
-  children,
-}: Props): VNode {
+export function TurnCard(props: Props): VNode {
+  const { workspace, drafts, turn, index, staleness, doubt, canAccept, askAgain, children } = props;
+  const { target, live } = workspace;
   const { request, variant } = turn;
   const { preview_id } = turn.preview;
-  const [steering, setSteering] = useState(false);
+  const steering = drafts.all.find((draft) => draft.preview_id === preview_id);
   const { run, busy, error } = useAction();
+  const card = useRef<HTMLElement>(null);
   const isOpen = isUndecided(turn) && !staleness;
   const variant_id = variant?.variant_id;
   const isExplainedAbove = error instanceof Failure && error.code === "base_drift";
 
+  /** A button that is disabled drops the focus, so the card takes it first. */
+  const pressed = (work: () => Promise<unknown>) => (): void => {
+    card.current?.focus({ preventScroll: true });
+    void run(work);
+  };
   const resolve = (action: LiveAction): Promise<unknown> =>
     broker.call("live_resolve", { ...target, preview_id, action, variant_id });
   const steer = (instruction: string): Promise<unknown> =>
@@ -49,25 +53,31 @@ export function TurnCard({
     if (isUndecided(turn)) await resolve("discard");
     else turn.dismiss();
   }
-  async function retry(): Promise<void> {
+  async function retry(more = ""): Promise<void> {
     // An unanswered request holds the workspace's one slot. An answered one stays until its successor is in.
     const holdsSlot = turn.preview.state === "requested";
     if (holdsSlot) await close();
-    await askAgain?.();
+    await askAgain?.(`${wholeInstruction(request)}\n${more}`.trim());
     if (!holdsSlot) await close();
   }
 
   return (
-    <section class="card turn stack" aria-label="Request">
+    <section
+      ref={card}
+      class={`card turn stack ${doubt ? "adrift" : ""}`}
+      aria-label="Request"
+      tabIndex={-1}
+      data-index={index}
+    >
       <p class="asked">
         <Sparkles /> <span class="plain">{request.instruction}</span>
       </p>
       {!isOpen && (
         <p class={`notice ${request.outcome === "completed" ? "" : "warn"}`} role="alert">
           {isUndecided(turn) ? staleness : ending(request)}
-          {!askAgain && " What it was about is gone, so select something else."}
         </p>
       )}
+      {!isOpen && doubt}
       {isOpen && !variant && (
         <p class="fact muted" role="status">
           <Spinner /> {progress(request, live.attached)}
@@ -76,31 +86,40 @@ export function TurnCard({
       {isOpen && variant && <Variants turn={turn} />}
       {isOpen && children}
       {!isExplainedAbove && <Problem error={error} />}
-      {isOpen && steering ? (
+      {steering ? (
         <Instruction
           label="What should be different?"
           attached={live.attached}
-          onSend={steer}
-          onCancel={() => setSteering(false)}
+          drafts={drafts}
+          draft={steering}
+          onSend={isOpen ? steer : askAgain && retry}
         />
       ) : (
         <div class="actions end">
-          <Button disabled={busy} onClick={() => run(close)}>
+          <Button disabled={busy} onClick={pressed(close)}>
             {!isOpen ? "Dismiss" : variant ? "Discard" : "Cancel request"}
           </Button>
-          {isOpen && <Button onClick={() => setSteering(true)}>Steer</Button>}
+          {isOpen && (
+            <Button onClick={() => drafts.open({ kind: "steer", text: "", preview_id })}>Steer</Button>
+          )}
           {isOpen && variant?.acceptable && (
             <Button
               icon={Check}
               tone="primary"
               disabled={busy || !canAccept}
-              onClick={() => run(() => resolve("accept"))}
+              onClick={pressed(() => resolve("accept"))}
             >
               Accept
             </Button>
           )}
-          {!isOpen && askAgain && (
-            <Button key="again" icon={RotateCw} tone="primary" disabled={busy} onClick={() => run(retry)}>
+          {!isOpen && (
+            <Button
+              key="again"
+              icon={RotateCw}
+              tone="primary"
+              disabled={busy || !askAgain}
+              onClick={pressed(retry)}
+            >
               Ask again
             </Button>
           )}
@@ -135,7 +154,7 @@ function Variants({ turn: { preview, variant, isNewest, choose } }: { turn: Show
 
 function progress({ state, message }: LiveRequest, attached: boolean): string {
   if (!attached) return "Waiting for an agent to attach…";
-  return state === "working" ? message || "The agent is working…" : "Sent to the agent…";
+  return message || (state === "working" ? "The agent is working…" : "Sent to the agent…");
 }
 
 function ending({ state, outcome, message = "" }: LiveRequest): string {
