@@ -7,6 +7,7 @@ pub mod attach;
 pub mod hook;
 pub mod inbox;
 pub mod interrupt;
+pub mod inbox_setting;
 pub mod kill;
 pub mod message;
 pub mod pane;

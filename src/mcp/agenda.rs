@@ -7,12 +7,16 @@ use serde::Serialize;
 
 /// The topic drops ended requests sooner, and a model may be idle through many.
 const REMEMBERED: usize = 256;
+/// So that they leave room for the request.
+const OUTCOMES_AT_ONCE: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Agenda {
     by_seq: BTreeMap<u64, Item>,
     /// Calls that will tell the model of a request themselves.
     pub(super) listeners: usize,
+    /// How many such calls there have been.
+    pub(super) calls: u64,
 }
 
 struct Item {
@@ -65,6 +69,10 @@ impl Agenda {
         self.by_seq.values().any(|item| item.is_work(after_seq) || item.has_news())
     }
 
+    pub(super) fn has_work(&self) -> bool {
+        self.by_seq.values().any(|item| item.is_work(0))
+    }
+
     pub(super) fn needs_waking(&self) -> bool {
         self.listeners == 0 && self.by_seq.values().any(|item| item.is_work(0) && !item.is_announced)
     }
@@ -83,7 +91,7 @@ impl Agenda {
             item.known_end = Some((state, outcome));
             Outcome { live_request_id, path, state, outcome, message }
         };
-        self.by_seq.values_mut().filter(|item| item.has_news()).map(tell).collect()
+        self.by_seq.values_mut().filter(|item| item.has_news()).take(OUTCOMES_AT_ONCE).map(tell).collect()
     }
 
     /// Notes that the model ended a request itself.

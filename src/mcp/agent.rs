@@ -1,4 +1,4 @@
-//! Stays attached between tool calls, and wakes the session when there is work.
+//! Stays attached between tool calls.
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -11,7 +11,6 @@ use super::{
     link::{Link, Seat},
     parent::Parent,
 };
-use crate::output::remark;
 
 /// How soon an idle agent is back after a broker restart or a `/clear`.
 const CHECK_EVERY: Duration = Duration::from_millis(500);
@@ -70,7 +69,10 @@ impl Agent {
     }
 
     pub(super) fn listen(&self) -> Listening<'_> {
-        self.agenda.send_modify(|agenda| agenda.listeners += 1);
+        self.agenda.send_modify(|agenda| {
+            agenda.listeners += 1;
+            agenda.calls += 1;
+        });
         Listening(&self.agenda)
     }
 
@@ -96,23 +98,6 @@ impl Agent {
             }
             self.attachment.lock().await.link = None;
             self.revoked.notify_waiters();
-        }
-    }
-
-    /// The message names no path and quotes no instruction: it arrives as a prompt, and those are data.
-    pub(super) async fn wake_for_requests(&self) -> Infallible {
-        let mut agenda = self.agenda.subscribe();
-        loop {
-            drop(agenda.wait_for(Agenda::needs_waking).await);
-            let Some(request) = self.with_agenda(|agenda| agenda.take_work(0)) else { continue };
-            let text = format!(
-                "ccmsg: live request number {} is waiting. Call the live_poll tool to read it, and answer as its \
-                 result says.",
-                request.seq
-            );
-            if let Err(error) = self.parent.wake(&text).await {
-                remark!("ccmsg: cannot wake the session: {error}");
-            }
         }
     }
 

@@ -33,6 +33,7 @@ fn remedy(error: &Error) -> &'static str {
                 "Correct what the error names, and call this again."
             }
             ErrorCode::NotFound => "Check the path or the ids. live_poll gives those of the open request.",
+            ErrorCode::BaseDrift => "Read the file again with live_snapshot, and edit what it holds now.",
             ErrorCode::PathForbidden => "Use a path inside the workspace, relative to its top.",
             ErrorCode::WorkspaceNotFound => {
                 "Check the name, or ask the person to run `ccmsg workspace add`. Then call live_attach."

@@ -41,6 +41,10 @@ pub(super) struct Poll {
 pub(super) struct Snapshot {
     /// The file, relative to the top of the workspace.
     pub(super) path: String,
+    /// For a long file: the `next_offset` of the part before.
+    pub(super) offset: Option<usize>,
+    /// For a long file: start near this text or block ref, the first after `offset`.
+    pub(super) find: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -155,9 +159,9 @@ struct PatchFile {
 #[schemars(inline)]
 struct TextEdit {
     /// As little as stands only once in the file, copied exactly.
-    #[serde(alias = "old_string", alias = "oldText")]
+    #[serde(alias = "oldText")]
     old_text: String,
-    #[serde(alias = "new_string", alias = "newText")]
+    #[serde(alias = "newText")]
     new_text: String,
 }
 

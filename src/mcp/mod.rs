@@ -4,11 +4,14 @@
 
 mod agenda;
 mod agent;
+mod answer;
+mod excerpt;
 mod failure;
 mod input;
 mod link;
 mod parent;
 mod tools;
+mod waking;
 
 use ccmsg_protocol::WorkspaceName;
 use rmcp::{ServiceExt, transport::stdio};
@@ -28,6 +31,6 @@ pub(crate) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     tokio::select! {
         ended = serving => ended.map(drop),
         never = agent.stay_attached() => match never {},
-        never = agent.wake_for_requests() => match never {},
+        never = waking::wake_for_requests(&agent) => match never {},
     }
 }

@@ -11,6 +11,7 @@ mod commands;
 mod documents;
 mod durability;
 mod guard;
+mod long_results;
 mod mcp;
 mod states;
 mod stdio;

@@ -14,6 +14,9 @@ fn it_lists_its_tools_with_no_broker_and_they_say_what_to_do() {
     let names = ["attach", "poll", "reply", "snapshot", "submit_markdown", "submit_web"];
     assert_eq!(pluck(&tools, "name"), json!(names.map(|name| format!("live_{name}"))));
     assert_eq!(tools[4]["inputSchema"]["required"], json!(["live_request_id", "preview_id", "variants"]));
+    let hints = pluck(&tools, "annotations");
+    assert_eq!(pluck(&hints, "readOnlyHint"), json!([false, true, false, true, false, false]));
+    assert_eq!(json!([hints[4]["destructiveHint"], hints[4]["openWorldHint"]]), json!([false, false]));
     mcp.fails("live_attach", json!({}), "ccmsg serve");
     mcp.fails("live_poll", json!({}), "ccmsg serve");
 

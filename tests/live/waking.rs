@@ -29,7 +29,7 @@ impl Inbox {
 }
 
 fn register(bed: &Bed, pid: u32, number: u32) {
-    let inbox = json!({"messagingSocketPath": bed.scratch.home.join("inbox.sock")});
+    let inbox = json!({"messagingSocketPath": bed.scratch.home.join("inbox.sock"), "status": "idle"});
     let entry = with(FakeSession::entry(&bed.scratch, &sid(number), pid), inbox);
     bed.scratch.write(format!(".claude/sessions/{pid}.json"), entry.to_string());
 }
@@ -139,4 +139,36 @@ fn an_idle_agent_loses_no_outcome() {
         pluck(&mcp.poll()["outcomes"], "outcome"),
         json!(vec!["discarded"; ccmsg_live::limits::ENDED_SHOWN + 1])
     );
+}
+
+fn note_on(bed: &Bed) -> String {
+    let view = bed.view_when(|view| view["requests"][0]["message"].is_string());
+    assert_eq!(view["requests"][0]["state"], "delivered");
+    view["requests"][0]["message"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn a_session_whose_settings_turn_messages_away_is_told_to_poll() {
+    for (file, value) in [(".claude/settings.json", "refuse"), (".claude/settings.local.json", "hold")] {
+        let bed = Bed::new();
+        register(&bed, std::process::id(), 1);
+        let entry = FakeSession::entry(&bed.scratch, &sid(1), std::process::id());
+        let folder = if value == "hold" { entry["cwd"].as_str().unwrap() } else { "." };
+        bed.scratch
+            .write(format!("{folder}/{file}"), format!("\u{feff}{{\"crossSessionInbound\": \"{value}\"}}"));
+        let next = Mcp::in_shop(&bed).ok("live_attach", json!({}))["next"].to_string();
+        assert!(next.contains("Call live_poll") && next.contains(file) && next.contains(value), "{next}");
+    }
+}
+
+#[test]
+fn the_person_hears_of_a_session_that_does_not_wake_and_it_polls_from_then_on() {
+    let mut bed = Bed::new();
+    let (mut mcp, inbox) = session(&bed);
+    let asked = bed.person.ask();
+    inbox.next();
+    assert!(note_on(&bed).contains("cannot be woken: it ignores its inbox"));
+    mcp.poll();
+    let submitted = mcp.ok("live_submit_markdown", with(ids(&asked), json!({"variants": variants()})));
+    assert!(submitted["next"].as_str().unwrap().ends_with("Call live_poll to wait for a request."));
 }

@@ -18,6 +18,11 @@ pub(super) fn environment(pid: u32) -> io::Result<Vec<String>> {
     Ok(String::from_utf8_lossy(&bytes).split('\0').map(str::to_owned).collect())
 }
 
+pub(super) fn arguments(pid: u32) -> io::Result<Vec<String>> {
+    let bytes = fs::read(format!("/proc/{pid}/cmdline"))?;
+    Ok(String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect())
+}
+
 pub(super) fn executable(pid: u32) -> io::Result<Executable> {
     // The link still runs after an upgrade has replaced the file.
     let path = PathBuf::from(format!("/proc/{pid}/exe"));

@@ -49,6 +49,11 @@ pub fn environment(pid: u32) -> io::Result<BTreeMap<String, String>> {
     Ok(variables)
 }
 
+/// The arguments that a process started with.
+pub fn arguments(pid: u32) -> io::Result<Vec<String>> {
+    if uses_proc() { linux::arguments(pid) } else { portable::arguments(pid) }
+}
+
 pub fn executable(pid: u32) -> io::Result<Executable> {
     if uses_proc() { linux::executable(pid) } else { portable::executable(pid) }
 }

@@ -43,6 +43,13 @@ fn birth_by_ps(pid: u32) -> io::Result<Option<Birth>> {
     Ok(Some(Birth { at, ticks: None }))
 }
 
+pub(super) fn arguments(pid: u32) -> io::Result<Vec<String>> {
+    let mut system = new_system()?;
+    let detail = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always);
+    let process = look(&mut system, pid, detail).ok_or_else(|| cannot_see(pid))?;
+    Ok(process.cmd().iter().map(|argument| argument.to_string_lossy().into_owned()).collect())
+}
+
 pub(super) fn environment(pid: u32) -> io::Result<Vec<String>> {
     let detail = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always).with_environ(UpdateKind::Always);
     let mut system = new_system()?;
