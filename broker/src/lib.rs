@@ -23,6 +23,7 @@ mod mesh;
 
 mod config;
 
+pub mod checks;
 mod local;
 
 mod router;

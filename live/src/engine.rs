@@ -159,6 +159,11 @@ impl Live {
         self.run(workspace, |context| context.notice_outside_edits())
     }
 
+    /// Fails if the workspace cannot be used at all.
+    pub fn check(&self, workspace: &WorkspaceName) -> Result<(), WireError> {
+        self.run(workspace, |context| context.folder.fence().map(drop))
+    }
+
     pub(crate) fn workspace(&self, name: &WorkspaceName) -> Result<Arc<Workspace>> {
         let missing =
             || refuse(ErrorCode::WorkspaceNotFound, format!("no workspace is named {}", name.as_str()));

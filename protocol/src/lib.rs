@@ -1,6 +1,7 @@
 //! The ccmsg wire contract: types generated from `schemas/`, the table of ops and topics, and
 //! validation. Nothing here does IO.
 
+mod check;
 mod conversation;
 mod failure;
 pub mod frame;

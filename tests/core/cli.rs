@@ -224,8 +224,24 @@ fn doctor_names_a_remedy_for_each_problem() {
     scratch.transcript(&sid(1)).add([prompt("go")]);
     let _broker = scratch.serve();
     let checks = scratch.run(&["doctor", "--json"]).json();
-    assert_eq!(pluck(&checks, "name"), json!(["broker", "home", "archive", "archive", "tmux", "watches"]));
+    assert_eq!(pluck(&checks, "name"), json!(["broker", "home", "tmux", "watches", "archive", "archive"]));
     assert!(checks[1]["found"].as_str().unwrap().ends_with("1 transcripts, 0 running"));
+}
+
+#[test]
+fn doctor_tells_what_the_broker_cannot_see_or_use() {
+    let scratch = Scratch::new();
+    let contained = with(FakeSession::entry(&scratch, &sid(1), 7), json!({"pidDomain": "linux::pid:[1]"}));
+    scratch.write(".claude/sessions/7.json", contained.to_string());
+    scratch.write("notes/a.md", "");
+    let serve = ["serve", "--json", "--listen", "127.0.0.1:0"];
+    let _broker = Broker::start(&scratch, scratch.ccmsg(&serve).env("PATH", ""));
+    scratch.run(&["workspace", "add", "notes"]).ok();
+    fs::remove_dir_all(scratch.home.join("notes")).unwrap();
+    let ran = scratch.run(&["doctor"]);
+    let expected =
+        ["1 registered in a container", "not on the broker's PATH", "ccmsg workspace remove notes"];
+    assert!(ran.code == 1 && expected.iter().all(|text| ran.out.contains(text)), "{ran:?}");
 }
 
 #[test]

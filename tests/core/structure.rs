@@ -60,8 +60,10 @@ fn crates_depend_one_way() {
 fn each_module_of_the_broker_imports_only_those_above_it() {
     let root = project("broker/src");
     let declarations = fs::read_to_string(root.join("lib.rs")).unwrap();
-    let layers: Vec<&str> =
-        declarations.lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';')).collect();
+    let layers: Vec<&str> = declarations
+        .lines()
+        .filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod ")?.strip_suffix(';'))
+        .collect();
     let mut imports = 0;
     for file in sources(&root).iter().filter(|file| file.extension().is_some_and(|it| it == "rs")) {
         let top = file.strip_prefix(&root).unwrap().iter().next().unwrap().to_str().unwrap();

@@ -12,6 +12,7 @@ pub mod dump;
 pub mod files;
 pub mod fold;
 pub mod fork;
+pub mod health;
 pub mod homes;
 pub mod huge;
 pub mod packed;

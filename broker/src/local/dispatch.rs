@@ -34,6 +34,8 @@ fn dispatch(local: Arc<Local>, job: Arc<Job>, request: Request) -> Reply {
             job.refuse(ErrorCode::BadRequest.because("this op belongs to a connection")),
         Request::InstancePing(_) =>
             job.blocking(move |call| Ok(local.instance.ping(&local.sessions, call.caller))),
+        Request::InstanceCheck(_) =>
+            job.blocking(move |_| Ok(local.check())),
         Request::InstanceShutdown(_) =>
             job.blocking(move |_| Ok(local.instance.shut_down())),
 

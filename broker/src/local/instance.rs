@@ -85,11 +85,11 @@ impl Instance {
         all
     }
 
-    fn network(&self) -> NetworkState {
+    pub(super) fn network(&self) -> NetworkState {
         self.mesh.as_ref().map_or(NetworkState::Off, |mesh| mesh.network())
     }
 
-    fn network_problem(&self) -> Option<String> {
+    pub(super) fn network_problem(&self) -> Option<String> {
         self.mesh.as_ref()?.problem()
     }
 }

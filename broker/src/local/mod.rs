@@ -1,5 +1,6 @@
 //! This machine's side of the broker: its parts put together, and the ops and topics that it answers.
 
+mod check;
 mod dispatch;
 mod host;
 mod instance;

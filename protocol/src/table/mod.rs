@@ -16,6 +16,8 @@ ops! {
         Ungreeted, Ungreeted, Connection, Inline, Small, Reads;
     InstancePing "instance_ping" InstancePingArgs -> InstancePingResult:
         Ungreeted, Ungreeted, Here, Inline, Small, Reads;
+    InstanceCheck "instance_check" InstanceCheckArgs -> InstanceCheckResult:
+        Yes, No, Here, Scan, Small, Reads;
     InstanceShutdown "instance_shutdown" InstanceShutdownArgs -> InstanceShutdownResult:
         Yes, No, Here, Quick, Small, Changes;
     TopicSubscribe "topic_subscribe" TopicSubscribeArgs -> TopicSubscribeResult:
