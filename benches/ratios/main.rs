@@ -4,6 +4,7 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod answer;
 mod archive;
 mod corpus;
 mod fan_out;
@@ -30,6 +31,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("subscribers", footprint::idle_subscribers),
     ("stalled", footprint::stalled_subscriber),
     ("idle", footprint::idle_broker),
+    ("answer", answer::run),
     ("live", live::run),
     ("send", send::run),
     ("mesh", mesh::run),

@@ -4,7 +4,7 @@ use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, bail};
 use ccmsg_guard::socket::ShortPath;
-use ccmsg_protocol::state_files::SOCKET;
+use ccmsg_protocol::state_files::{HOOK_SOCKET, SOCKET};
 use ccmsg_watchers::platform;
 use ccmsg_watchers::upkeep;
 use tokio::{
@@ -37,6 +37,7 @@ pub struct Server {
     switchboard: Option<Switchboard>,
     tcp: TcpListener,
     unix: Option<UnixListener>,
+    hooks: Option<UnixListener>,
 }
 
 impl Server {
@@ -54,10 +55,8 @@ impl Server {
                 format!("cannot listen on {}; choose another with --listen", config.listen)
             })?,
         };
-        let unix = ShortPath::to(&folder.join(""), SOCKET)
-            .and_then(|path| UnixListener::bind(&path))
-            .inspect_err(|error| tracing::warn!("no Unix socket at {}: {error}", folder.socket().display()))
-            .ok();
+        let unix = listen_in(&folder, SOCKET);
+        let hooks = listen_in(&folder, HOOK_SOCKET);
         let joined = match config.mesh.take() {
             Some(mesh) => Some(Mesh::join(mesh).await?),
             None => None,
@@ -86,7 +85,7 @@ impl Server {
             codes: local.codes.clone(),
             allowed_origins,
         };
-        let server = Self { local, door, switchboard, tcp, unix };
+        let server = Self { local, door, switchboard, tcp, unix, hooks };
         server.local.folder.announce(&format!("ws://{}/ws", server.address()))?;
         Ok(server)
     }
@@ -118,7 +117,7 @@ impl Server {
 
     /// Serves until `stop` completes or a client asks for `instance_shutdown`.
     pub async fn run(self, stop: impl Future<Output = ()>) {
-        let Self { local, door, switchboard, tcp, unix } = self;
+        let Self { local, door, switchboard, tcp, unix, hooks } = self;
         let instance = &local.instance;
         let sessions = &local.sessions;
         let upkeep = upkeep::Upkeep::start(
@@ -130,6 +129,7 @@ impl Server {
         );
         let mut services = JoinSet::new();
         services.spawn(entry::accept_unix(door.connections.clone(), unix));
+        services.spawn(entry::hook::accept_hooks(local.sessions.clone(), hooks));
         services.spawn(entry::accept_tcp(Arc::new(door), tcp));
         services.spawn(local.sessions.clone().keep());
         services.spawn(tidy(local.clone()));
@@ -150,6 +150,13 @@ impl Server {
         drop(upkeep);
         local.folder.withdraw();
     }
+}
+
+fn listen_in(folder: &Folder, name: &str) -> Option<UnixListener> {
+    let listener = ShortPath::to(&folder.join(""), name).and_then(|path| UnixListener::bind(&path));
+    listener
+        .inspect_err(|error| tracing::warn!("no Unix socket at {}: {error}", folder.join(name).display()))
+        .ok()
 }
 
 /// With a backlog deep enough for every client to reconnect at once.

@@ -33,15 +33,14 @@ def play(rig: Rig) -> Json:
     rig.root.write(rig.cwd / ".claude/commands/triage.md", "Triage the ticket $ARGUMENTS and report.\n")
     rig.root.host(rig.cwd / "receipt.png").write_bytes(base64.b64decode(PIXEL))
     first = rig.start()
+    rig.announce({"first": first})
     for step in (command_and_paste, question, plan, approve_and_refuse, interrupt, others, rewind, move):
         step(rig)
-    rig.announce({"first": first})
 
     rig.submit("/clear")
     wait_for("a new session", lambda: rig.sid != first)
     cleared = rig.sid
     turn(rig, "Draft the release notes", {"text": "The notes are drafted."})
-    rig.announce({"cleared": cleared})
     return {"first": first, "cleared": cleared, "background": background(rig)}
 
 

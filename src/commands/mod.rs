@@ -1,5 +1,6 @@
 //! The commands, one to a file: its arguments, then `run`.
 
+mod answer;
 mod archive;
 mod attach;
 mod call;
@@ -9,6 +10,7 @@ mod dump;
 mod env;
 mod files;
 mod forget;
+mod hook;
 mod interrupt;
 mod kill;
 mod live;
@@ -59,6 +61,11 @@ pub(crate) enum Command {
     Resume(start::ResumeArgs),
     /// Go to a session's terminal
     Attach(SessionName),
+    /// Answer what a session asks: allow or deny a tool, approve a plan, or choose an option
+    Answer(answer::Args),
+    /// Let sessions that do not run in tmux be answered from here
+    #[command(subcommand)]
+    Hook(hook::Command),
     /// End a session's process
     Kill(kill::Args),
     /// Retitle a session that runs in tmux
@@ -115,6 +122,8 @@ impl Command {
             Self::New(args) => start::new(args, context).await,
             Self::Resume(args) => start::resume(args, context).await,
             Self::Attach(name) => attach::run(name, context).await,
+            Self::Answer(args) => answer::run(args, context).await,
+            Self::Hook(command) => hook::run(command, context),
             Self::Kill(args) => kill::run(args, context).await,
             Self::Rename(args) => rename::run(args, context).await,
             Self::Env(args) => env::run(args, context).await,

@@ -8,7 +8,7 @@ use ccmsg_protocol::{
     ResultBody,
 };
 
-use super::{block, clip, line, local_time, short, style::*};
+use super::{block, clip, line, local_time, short, spelled_out, style::*};
 
 const DETAIL_COLUMNS: usize = 120;
 
@@ -117,9 +117,10 @@ impl Shown<'_> {
 
 /// All that a call asks for, in indented lines. Nothing is cut or joined.
 pub(crate) fn detail(detail: &CallDetail) -> String {
-    let text = |text: &str| indented(4, PLAIN, text);
+    let text = |text: &str| indented(4, PLAIN, &spelled_out(text));
     match detail {
-        CallDetail::Command(command) => text(&command.command),
+        // To a shell, a carriage return is no part of a line's end.
+        CallDetail::Command(command) => text(&command.command.replace('\r', "␍")),
         CallDetail::Edit(edit) => text(&edit.path) + &diff(&edit.diff),
         CallDetail::Write(write) => {
             text(&write.path) + &write.diff.as_ref().map_or_else(|| text(&write.content), diff)
@@ -147,8 +148,8 @@ fn question(question: &Question) -> String {
 fn diff(diff: &FileDiff) -> String {
     let hunks = diff.hunks.iter().map(|hunk| {
         let lines = hunk.lines.iter().map(|line| match line.chars().next() {
-            Some('+') => indented(4, GOOD, line),
-            Some('-') => indented(4, BAD, line),
+            Some('+') => indented(4, GOOD, &spelled_out(line)),
+            Some('-') => indented(4, BAD, &spelled_out(line)),
             _ => format!("    {}\n", block(line)),
         });
         lines.collect::<String>()

@@ -1,14 +1,18 @@
 //! Printing. Whatever a session wrote passes through [`line`] or [`block`] on its way to a person.
 
+pub(crate) mod ask;
 pub(crate) mod conversation;
 mod table;
 
 use std::{
+    borrow::Cow,
     io::{self, Write},
     path::Path,
+    sync::LazyLock,
 };
 
 use ccmsg_protocol::{Sid, now_ms};
+use regex::{Captures, Regex};
 use serde::Serialize;
 pub(crate) use table::{Cell, Table};
 
@@ -70,6 +74,18 @@ pub(crate) fn block(text: &str) -> String {
         _ => it,
     };
     text.replace("\r\n", "\n").chars().map(harmless).collect()
+}
+
+/// For text that a person decides on: a character that takes no room, or turns the text around, becomes its number.
+fn spelled_out(text: &str) -> Cow<'_, str> {
+    // The joiner and the selectors that make up an emoji are left alone.
+    static UNSEEN: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"[\p{Default_Ignorable_Code_Point}\p{Zl}\p{Zp}\x7f-\x9f--\u200d\ufe0e\ufe0f]";
+        Regex::new(pattern).expect("a valid pattern")
+    });
+    UNSEEN.replace_all(text, |found: &Captures<'_>| {
+        found[0].chars().map(|unseen| format!("<U+{:04X}>", u32::from(unseen))).collect::<String>()
+    })
 }
 
 /// As [`block`], on one line.

@@ -5,6 +5,7 @@ mod support;
 
 mod access;
 mod acting;
+mod answers;
 mod conversation;
 mod fleet;
 mod history;

@@ -2,6 +2,7 @@
 #![allow(dead_code, unused_imports, unreachable_pub, reason = "each suite uses a part")]
 
 pub mod archive;
+mod asking;
 mod broker;
 mod claude;
 mod nats;
@@ -16,6 +17,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use asking::{Asking, Route, bash};
 pub use broker::Broker;
 pub use claude::{Claude, Tmux};
 pub use nats::{MESH_KEY, Nats};

@@ -1,5 +1,6 @@
 //! The two ways in: WebSocket over TCP, and lines over a Unix socket.
 
+pub(crate) mod hook;
 mod page;
 mod sign_in;
 mod upgrade;

@@ -9,7 +9,7 @@ use ccmsg_protocol::{
 use super::Local;
 use crate::{
     access::Caller,
-    ops::{Job, Reply, acting, archive, control, conversation, history, naming, reading, starting},
+    ops::{Job, Reply, acting, answer, archive, control, conversation, history, naming, reading, starting},
 };
 
 impl Local {
@@ -58,6 +58,8 @@ fn dispatch(local: Arc<Local>, job: Arc<Job>, request: Request) -> Reply {
             job.blocking(move |call| control::session_kill(&local.sessions, call, args)),
         Request::SessionRename(args) =>
             job.blocking(move |call| control::session_rename(&local.sessions, call, args)),
+        Request::SessionAnswer(args) =>
+            job.blocking(move |call| answer::session_answer(&local.sessions, &local.acts, call, &args)),
         Request::SessionEnvRead(args) =>
             job.blocking(move |call| control::session_env_read(&local.sessions, call, args)),
 

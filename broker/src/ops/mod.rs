@@ -2,6 +2,7 @@
 //! needs, and may block.
 
 pub(crate) mod acting;
+pub(crate) mod answer;
 pub(crate) mod archive;
 mod call;
 pub(crate) mod control;

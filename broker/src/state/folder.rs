@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
-use ccmsg_protocol::state_files::{ENDPOINT, LOCK, SOCKET, TOKEN};
+use ccmsg_protocol::state_files::{ENDPOINT, HOOK_SOCKET, LOCK, SOCKET, TOKEN};
 
 use super::tokens::new_secret;
 
@@ -49,10 +49,6 @@ impl Folder {
         self.path.join(name)
     }
 
-    pub(crate) fn socket(&self) -> PathBuf {
-        self.join(SOCKET)
-    }
-
     pub(crate) fn database(&self) -> PathBuf {
         self.join("state.db")
     }
@@ -70,7 +66,7 @@ impl Folder {
 
     /// Removes the signs of a running broker, also those that a killed one left.
     pub(crate) fn withdraw(&self) {
-        for name in [ENDPOINT, SOCKET] {
+        for name in [ENDPOINT, SOCKET, HOOK_SOCKET] {
             let _ = fs::remove_file(self.join(name));
         }
     }

@@ -64,6 +64,10 @@ impl Dialog {
         Some(Self { body: rows[top..first].to_vec(), options, footer, keys })
     }
 
+    pub fn takes_keys(&self) -> bool {
+        self.keys != Keys::ToInputBox
+    }
+
     /// The place of the option that has the focus.
     pub(super) fn focus(&self) -> Option<usize> {
         self.options.iter().position(|option| option.focused)

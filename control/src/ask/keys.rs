@@ -2,6 +2,8 @@
 //!
 //! Before each key the screen must show the call, and after that the files must still have it open.
 
+use std::{thread, time::Duration};
+
 use ccmsg_protocol::{CallDetail, WireError};
 use ccmsg_watchers::ask::OpenCall;
 
@@ -13,7 +15,6 @@ use super::{
     wait_until_taken,
 };
 use crate::{
-    Target,
     pane::{InputBox, Key, Pane, refusal},
     text::Text,
 };
@@ -23,40 +24,45 @@ const UNKNOWN_OPTIONS: &str =
     "its dialog does not have the expected option, or someone has begun to answer it";
 const OWN_WORDS: &str = "Type something";
 const PLAN_FEEDBACK: &str = "Tell Claude what to change";
+/// A dialog that follows another, or typing, drops keys for a moment and shows no sign of it. A key is never
+/// pressed twice, since the first may only have been slow. So a young dialog is given time.
+const DROPS_KEYS_FOR: Duration = Duration::from_millis(650);
+const YOUNG: Duration = Duration::from_millis(1200);
 
-struct Answering<'a> {
-    pane: Pane,
-    call: &'a OpenCall,
-    open: &'a [OpenCall],
-    is_open: &'a dyn Fn() -> Result<bool, WireError>,
-}
-
-pub(super) fn give(
-    target: &Target,
-    call: &OpenCall,
-    open: &[OpenCall],
-    answer: &Answer,
-    is_open: &dyn Fn() -> Result<bool, WireError>,
-) -> Result<(), WireError> {
-    let answering = Answering { pane: Pane::take(target)?, call, open, is_open };
-    let dialog = answering.see(UNKNOWN_DIALOG, |_| true)?;
-    if dialog.keys != Keys::ToInputBox {
-        return answering.give(dialog, answer);
-    }
-    let stashed = answering.stash_draft()?;
-    let outcome = answering.see(UNKNOWN_DIALOG, |dialog| dialog.keys != Keys::ToInputBox);
-    let outcome = outcome.and_then(|dialog| answering.give(dialog, answer));
-    match outcome {
-        Ok(()) if stashed => answering.restore_draft(),
-        Err(error) if stashed => {
-            return Err(error.code.because(format!("{}. Ctrl+S there brings back its draft", error.msg)));
-        }
-        _ => {}
-    }
-    outcome
+pub(super) struct Answering<'a> {
+    pub(super) pane: Pane,
+    pub(super) call: &'a OpenCall,
+    /// Every call that the screen might show.
+    pub(super) open: &'a [OpenCall],
+    pub(super) is_open: &'a dyn Fn() -> Result<bool, WireError>,
 }
 
 impl Answering<'_> {
+    /// `age` is how long the call is known to have been asked about.
+    pub(super) fn answer(&self, answer: &Answer, age: Duration) -> Result<(), WireError> {
+        let dialog = self.see(UNKNOWN_DIALOG, |_| true)?;
+        if dialog.takes_keys() {
+            let dialog = if age < YOUNG { self.settle()? } else { dialog };
+            return self.give(dialog, answer);
+        }
+        let stashed = self.stash_draft()?;
+        let outcome = self.settle().and_then(|dialog| self.give(dialog, answer));
+        match outcome {
+            Ok(()) if stashed => self.restore_draft(),
+            Err(error) if stashed => {
+                return Err(error.code.because(format!("{}. Ctrl+S there brings back its draft", error.msg)));
+            }
+            _ => {}
+        }
+        outcome
+    }
+
+    fn settle(&self) -> Result<Dialog, WireError> {
+        self.see(UNKNOWN_DIALOG, Dialog::takes_keys)?;
+        thread::sleep(DROPS_KEYS_FOR);
+        self.see(UNKNOWN_DIALOG, Dialog::takes_keys)
+    }
+
     fn give(&self, dialog: Dialog, answer: &Answer) -> Result<(), WireError> {
         // Where the focus is on a field, a digit would be typed into it.
         let dialog = self.move_focus(dialog, 0)?;
@@ -85,7 +91,7 @@ impl Answering<'_> {
         let no = dialog.place_of(|label| label == "No").ok_or_else(|| refusal(UNKNOWN_OPTIONS))?;
         self.move_focus(dialog, no)?;
         self.pane.press(Key::Tab)?;
-        self.fill_in("No, and tell Claude what to do", reason)?;
+        self.fill_in("tell Claude what to do", reason)?;
         self.pane.press(Key::Enter)
     }
 
@@ -143,8 +149,7 @@ impl Answering<'_> {
     /// Pastes into the field that has the focus, once that shows its hint.
     fn fill_in(&self, hint: &str, text: &Text) -> Result<(), WireError> {
         let field = |dialog: &Dialog| dialog.focus().map(|place| dialog.options[place].label.clone());
-        let empty =
-            self.see(UNKNOWN_OPTIONS, |dialog| field(dialog).is_some_and(|it| it.starts_with(hint)))?;
+        let empty = self.see(UNKNOWN_OPTIONS, |dialog| field(dialog).is_some_and(|it| it.contains(hint)))?;
         // After a final backslash, Enter would only begin a new line.
         let padding = if text.ends_with('\\') { " " } else { "" };
         self.pane.paste(&Text::new("the text", &format!("{}{padding}", &**text))?)?;

@@ -8,6 +8,9 @@ mod describe;
 pub mod dialog;
 mod keys;
 mod shown;
+mod sightings;
+#[cfg(test)]
+mod tests;
 
 use std::{
     os::unix::net::UnixStream,
@@ -17,7 +20,7 @@ use std::{
 };
 
 pub(crate) use answer::{Answer, Chosen};
-use ccmsg_protocol::{AnswerRoute, Ask, ErrorCode, SessionAnswerArgs, Sid, WireError, now_ms};
+use ccmsg_protocol::{AnswerRoute, Ask, AskedCall, ErrorCode, SessionAnswerArgs, Sid, WireError, now_ms};
 use ccmsg_watchers::{
     ask::{DIALOG_DELAY, OpenCall, OpenCalls, Standing},
     catalogue::Catalogue,
@@ -26,12 +29,14 @@ use ccmsg_watchers::{
     shared::Shared,
 };
 pub(crate) use dialog::Dialog;
+use keys::Answering;
 use parking_lot::Mutex;
+use sightings::Sightings;
 
 use crate::{
     Target,
     hook::{Hook, Hooks},
-    pane,
+    pane::{self, Pane},
 };
 
 const ANSWERS_REMEMBERED: usize = 1024;
@@ -45,6 +50,7 @@ pub struct Asks {
     hooks: Hooks,
     /// The keys of calls that were answered from here. Those that were allowed stay open while they run.
     answered: Mutex<Vec<u64>>,
+    sightings: Sightings,
     /// By pid, so that a process is given one answer at a time.
     turns: Shared<u32, Mutex<()>>,
 }
@@ -64,13 +70,16 @@ impl Asks {
             calls: OpenCalls::new(catalogue),
             hooks: Hooks::default(),
             answered: Mutex::default(),
+            sightings: Sightings::default(),
             turns: Shared::default(),
         }
     }
 
     /// What a session asks whose entry says that it waits.
     pub fn of(&self, session: &Running) -> Ask {
-        self.find(session).ask
+        let ask = self.find(session).ask;
+        self.sightings.note(&ask.id);
+        ask
     }
 
     /// Serves one connection of a hook, for as long as its dialog is open.
@@ -79,7 +88,11 @@ impl Asks {
     }
 
     /// Gives the answer, unless the session now asks something other than the person saw.
-    pub fn answer(&self, target: &Target, args: &SessionAnswerArgs) -> Result<AnswerRoute, WireError> {
+    pub fn answer(
+        &self,
+        target: &Target,
+        args: &SessionAnswerArgs,
+    ) -> Result<(AskedCall, AnswerRoute), WireError> {
         let turn = self.turns.get_or(target.pid(), Arc::default);
         let _turn = turn.lock();
         let (session, found) = self.find_quoted(target, &args.ask_id)?;
@@ -97,14 +110,18 @@ impl Asks {
                     wait_until_taken(|| Ok(!is_open()?))?;
                 }
             }
-            None => keys::give(target, call, &found.open, &answer, &is_open)?,
+            None => {
+                let answering =
+                    Answering { pane: Pane::take(target)?, call, open: &found.open, is_open: &is_open };
+                answering.answer(&answer, self.sightings.note(&found.ask.id))?;
+            }
         }
         let mut answered = self.answered.lock();
         if answered.len() == ANSWERS_REMEMBERED {
             answered.remove(0);
         }
         answered.push(call.key);
-        Ok(route)
+        Ok((call.asked.clone(), route))
     }
 
     /// The ask with this id. A hook starts after its dialog has opened, so a new one is waited for.

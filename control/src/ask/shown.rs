@@ -13,16 +13,21 @@ use super::dialog::Dialog;
 
 /// A dialog may cut a long value or line, so only this many of its first characters must show.
 const START_CHARS: usize = 40;
+/// A shorter value could be on screen by chance.
+const TELLING_BYTES: usize = 8;
 /// How a dialog spells a character that cannot be seen.
 static SPELLED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"<U\+[0-9A-F]{4,6}>").expect("a valid pattern"));
 
-/// `None` unless it is one call alone.
+/// `None` if it could be any of several. Of calls that ask the very same, the files may tell.
 pub(super) fn which<'a>(dialog: &Dialog, open: &'a [OpenCall]) -> Option<&'a OpenCall> {
     let fitting: Vec<&OpenCall> = open.iter().filter(|call| shows(dialog, &call.asked)).collect();
     match fitting[..] {
         [only] => Some(only),
-        _ => fitting.into_iter().find(|call| call.standing == Standing::Certain),
+        [first, ..] if fitting.iter().all(|call| call.asked.detail == first.asked.detail) => {
+            fitting.into_iter().find(|call| call.standing == Standing::Certain)
+        }
+        _ => None,
     }
 }
 
@@ -47,13 +52,10 @@ pub(super) fn shows(dialog: &Dialog, call: &AskedCall) -> bool {
             detail.questions.iter().any(|question| shows_question(dialog, question))
         }
         CallDetail::Plan(_) => dialog.place_of(approves_plan).is_some(),
-        CallDetail::Agent(agent) => shows_values(dialog, [agent.description.as_str()]),
-        CallDetail::Message(message) => shows_values(dialog, [message.to.as_str(), &message.text]),
-        CallDetail::Other(other) if other.inputs.is_empty() => {
-            shows_values(dialog, call.tool.rsplit("__").take(1))
-        }
+        CallDetail::Agent(agent) => shows_tool(dialog, &call.tool, [agent.description.as_str()]),
+        CallDetail::Message(message) => shows_tool(dialog, &call.tool, [message.to.as_str(), &message.text]),
         CallDetail::Other(other) => {
-            shows_values(dialog, other.inputs.iter().map(|input| input.value.as_str()))
+            shows_tool(dialog, &call.tool, other.inputs.iter().map(|input| &*input.value))
         }
     }
 }
@@ -108,13 +110,16 @@ fn last_change(diff: &FileDiff) -> Option<&str> {
     lines.rfind(|line| !line.starts_with(' ')).map(String::as_str)
 }
 
-fn shows_values<'a>(dialog: &Dialog, values: impl IntoIterator<Item = &'a str>) -> bool {
+/// Every value must show. A dialog may call the tool by a title, so its name need not if a value is telling.
+fn shows_tool<'a>(dialog: &Dialog, tool: &str, values: impl IntoIterator<Item = &'a str>) -> bool {
     let title = dialog.body.first().map_or("", |row| row.trim());
     let is_of_another_kind = title.starts_with("Bash command") || title.split(' ').nth(1) == Some("file");
-    let shown = letters(&dialog.body.concat());
+    let shown = letters(&dialog.body.concat()).to_lowercase();
+    let name = letters(tool.rsplit("__").next().unwrap_or(tool)).to_lowercase();
+    let values: Vec<String> = values.into_iter().map(|value| letters(value).to_lowercase()).collect();
     !is_of_another_kind
-        && dialog.place_of(|label| label == "Yes").is_some()
-        && values.into_iter().all(|value| shown.contains(start_of(&letters(value))))
+        && values.iter().all(|value| shown.contains(start_of(value)))
+        && (shown.contains(&name) || values.iter().any(|value| value.len() >= TELLING_BYTES))
 }
 
 /// The rows between the dialog's dashed rules, and whether none have scrolled off the screen.

@@ -8,17 +8,20 @@ use std::{
     time::Duration,
 };
 
+use ccmsg_guard::socket::ShortPath;
+use ccmsg_protocol::state_files::HOOK_SOCKET;
+
 /// A background agent's dialog does not open until its hook has left, so a stuck broker is not waited for.
 const GREETING_WITHIN: Duration = Duration::from_secs(1);
 
-/// Passes a request to the broker at `socket`, and returns its decision. On any failure the caller
+/// Passes a request to the broker of `state_dir`, and returns its decision. On any failure the caller
 /// must print nothing, which leaves the dialog to the person at the terminal.
-pub fn relay(socket: &Path, mut request: impl Read) -> io::Result<String> {
+pub fn relay(state_dir: &Path, mut request: impl Read) -> io::Result<String> {
     let mut text = String::new();
     request.read_to_string(&mut text)?;
     let pid = env::var("CLAUDE_PID").map_err(io::Error::other)?;
 
-    let mut broker = UnixStream::connect(socket)?;
+    let mut broker = UnixStream::connect(&ShortPath::to(state_dir, HOOK_SOCKET)?)?;
     broker.set_write_timeout(Some(GREETING_WITHIN))?;
     broker.set_read_timeout(Some(GREETING_WITHIN))?;
     broker.write_all(format!("{pid}\n{}\n", text.replace('\n', " ")).as_bytes())?;

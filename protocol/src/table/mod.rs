@@ -44,6 +44,8 @@ ops! {
         Yes, No, WhereverRunning(AllTerminated), Wait, Small, Audited;
     SessionRename "session_rename" SessionRenameArgs -> SessionRenameResult:
         Yes, No, BySid, Wait, Small, Audited, Terminal;
+    SessionAnswer "session_answer" SessionAnswerArgs -> SessionAnswerResult:
+        Yes, No, BySid, Wait, Small, RunsCode;
     SessionEnvRead "session_env_read" SessionEnvReadArgs -> SessionEnvReadResult:
         Yes, No, BySid, Quick, Large, Audited;
 

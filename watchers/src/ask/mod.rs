@@ -41,7 +41,6 @@ pub struct OpenCall {
     pub standing: Standing,
     /// Its turn came no earlier than this.
     pub not_before: u64,
-    id: String,
     manner: Manner,
     /// Its turn came no later than this.
     not_after: Option<u64>,
@@ -91,7 +90,9 @@ impl OpenCalls {
             }
         }
         calls.retain(|call| {
-            fits_dialog(call, session) && !answered.contains(&call.key) && !spawning_calls.contains(&call.id)
+            fits_dialog(call, session)
+                && !answered.contains(&call.key)
+                && !call.asked.call_id.as_ref().is_some_and(|id| spawning_calls.contains(id))
         });
         order::rank(&mut calls, session);
         Ok(calls)

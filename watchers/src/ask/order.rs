@@ -82,6 +82,11 @@ fn may_only_read(command: &str) -> bool {
         |word: &str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte));
     // Quotes may hide separators, so only what comes before the first one is judged.
     let plain = command.split(['"', '\'', '`', '\\', '#', '<', '>']).next().unwrap_or_default();
+    let redirected_to =
+        command[plain.len()..].strip_prefix('>').map(|rest| rest.trim_start_matches(['>', ' ']));
+    if redirected_to.is_some_and(|target| !target.starts_with('&') && !target.starts_with("/dev/null")) {
+        return false;
+    }
     plain.split(['&', '|', ';', '\n']).all(|part| match part.split_whitespace().collect::<Vec<_>>()[..] {
         ["git", action, ..] => !is_in(GIT_WRITES, action),
         [_, "--version" | "-v" | "--help" | "-h"] | [] => true,

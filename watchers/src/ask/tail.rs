@@ -1,6 +1,7 @@
 //! The calls of a transcript's last reply that have no result.
 
 use std::{
+    collections::HashSet,
     io,
     path::{Component, Path, PathBuf},
 };
@@ -25,7 +26,14 @@ pub(super) fn open_calls(listed: &Listed) -> io::Result<Vec<OpenCall>> {
     let end = source.lines_end()?;
     let mut window = FIRST_WINDOW;
     loop {
-        let mut reply = LastReply { listed, message: None, answered: false, whole: false, open: Vec::new() };
+        let mut reply = LastReply {
+            listed,
+            message: None,
+            answered: false,
+            whole: false,
+            open: Vec::new(),
+            closed: HashSet::new(),
+        };
         scan(&source, end.saturating_sub(window)..end, &Cancel::default(), &mut reply)?;
         if reply.whole || window >= end {
             order::keep_started(&mut reply.open);
@@ -46,6 +54,7 @@ pub fn asked_call(call: &Call<'_>, cwd: &str) -> AskedCall {
     }
     let leaves_sandbox = call.input.get("dangerouslyDisableSandbox").is_true();
     AskedCall {
+        call_id: call.id.string(),
         tool: call.tool.string().unwrap_or_default(),
         summary: call.summary(),
         detail,
@@ -63,6 +72,8 @@ struct LastReply<'a> {
     /// Whether its beginning was seen.
     whole: bool,
     open: Vec<OpenCall>,
+    /// The ids of calls that have a result, which may be written before its call.
+    closed: HashSet<String>,
 }
 
 impl Digest for LastReply<'_> {
@@ -91,16 +102,18 @@ impl LastReply<'_> {
         self.message = message;
         for call in calls(record) {
             let id = call.id.string().unwrap_or_default();
+            if self.closed.contains(&id) {
+                continue;
+            }
             let asked = asked_call(&call, &record.cwd.text().unwrap_or_default());
             let name = format!("{} {} {id} ", self.listed.id, record.offset);
-            self.open.retain(|earlier| earlier.id != id);
+            self.open.retain(|earlier| earlier.asked.call_id != asked.call_id);
             self.open.push(OpenCall {
                 key: xxh3_64(&[name.as_bytes(), call.input.raw()].concat()),
                 revision: 0,
                 manner: Manner::of(&asked),
                 asked,
                 standing: Standing::Possible,
-                id,
                 not_before: record.time().unwrap_or(0),
                 not_after: record.time(),
                 compared: None,
@@ -113,7 +126,9 @@ impl LastReply<'_> {
         for block in &record.blocks {
             if let Block::Result { call_id, .. } = block {
                 has_results = true;
-                self.open.retain(|call| !call_id.is(&call.id));
+                let id = call_id.string();
+                self.open.retain(|call| call.asked.call_id != id);
+                self.closed.extend(id);
             }
         }
         if has_results {
@@ -127,6 +142,7 @@ impl LastReply<'_> {
         } else if !record.meta {
             // A prompt or an interrupt: calls before it that have no result will get none.
             self.begin();
+            self.closed.clear();
         }
     }
 
