@@ -5,8 +5,11 @@ use std::{fs, process::Command};
 use crate::{
     corpus::Corpus,
     measure::*,
-    support::{Peer, Ran, Scratch, Value, json, pluck},
+    support::{Peer, Ran, Scratch, Value, json, records::with},
 };
+
+/// Hits that `ccmsg search` asks for.
+const PAGE: usize = 50;
 
 fn rg(corpus: &Corpus, needle: &Value) -> f64 {
     let mode = if needle["regex"] == true { "-il" } else { "-ilF" };
@@ -17,59 +20,102 @@ fn rg(corpus: &Corpus, needle: &Value) -> f64 {
     seconds(|| assert!(Ran::of(&mut command).code < 2))
 }
 
-/// Seconds until the reply, whose hits must be the manifest's `copies` times over.
-fn search(user: &mut Peer, needle: &Value, copies: usize) -> f64 {
-    let (line, mut reply) = (
-        user.line("session_search", json!({"query": needle["query"], "regex": needle["regex"]})).0,
-        String::new(),
-    );
+/// Seconds until the reply to a search as the command sends it, and that reply.
+fn timed(user: &mut Peer, needle: &Value, more: Value) -> (f64, Value) {
+    let args = json!({
+        "query": needle["query"], "regex": needle["regex"], "phrases": true, "ignore_accents": true,
+        "look_in": ["speech", "names"], "with_agents": true, "order": "active", "limit": PAGE,
+    });
+    let line = user.line("session_search", with(args, more)).0;
+    let mut reply = String::new();
     let took = seconds(|| {
         user.send_text(&line);
         while !reply.starts_with('{') {
             reply = user.socket().read().unwrap().into_text().unwrap().to_string();
         }
     });
-    let mut found: Vec<String> =
-        serde_json::from_value(pluck(&serde_json::from_str::<Value>(&reply).unwrap()["hits"], "sid"))
-            .unwrap();
-    found.sort();
-    let said_by = needle["said_by"].as_object().unwrap().keys();
-    assert!(found.iter().eq(said_by.flat_map(|sid| std::iter::repeat_n(sid, copies))), "{needle}");
+    (took, serde_json::from_str(&reply).unwrap())
+}
+
+/// As [`timed`], where the hits must be these sessions.
+fn finding(user: &mut Peer, needle: &Value, more: Value, sids: &[&str]) -> f64 {
+    let (took, reply) = timed(user, needle, more);
+    let hits = reply["hits"].as_array().unwrap();
+    assert!(reply["total"] == sids.len() && hits.len() == sids.len().min(PAGE), "{needle}");
+    assert!(hits.iter().all(|hit| sids.contains(&hit["sid"].as_str().unwrap())), "{needle}");
     took
+}
+
+/// In speech. The hits must be the manifest's, `copies` times over.
+fn search(user: &mut Peer, needle: &Value, copies: usize) -> f64 {
+    let said_by: Vec<&str> = needle["said_by"].as_object().unwrap().keys().map(String::as_str).collect();
+    finding(user, needle, json!({}), &said_by.repeat(copies))
+}
+
+fn search_output(user: &mut Peer, needle: &Value) -> f64 {
+    let printed_by = needle["only_in_tool_results"].as_array().unwrap().iter().filter_map(Value::as_str);
+    finding(user, needle, json!({"look_in": ["output"]}), &printed_by.collect::<Vec<_>>())
+}
+
+/// No sieve helps with this pattern, so everything is indexed by the time that it is answered.
+fn index_all(user: &mut Peer, scopes: &[&str]) {
+    timed(user, &json!({"query": "[xy]{9}", "regex": true}), json!({"look_in": scopes}));
+}
+
+fn report_beside_rg(measure: &str, [ours, anchor]: [f64; 2], goal: Goal) {
+    let (ratio, unit) = match goal {
+        Goal::AtLeast(_) => (anchor / ours, "x faster"),
+        _ => (ours / anchor, "x the time"),
+    };
+    report(measure, &ms(ours), &format!("rg {}", ms(anchor)), ratio, unit, goal);
 }
 
 pub(crate) fn run() {
     let corpus = Corpus::of(1000, 400);
     let needles = &corpus.manifest["needles"];
-    let [first, anchor] = medians(7, || {
-        let scratch = Scratch::new();
-        [search(&mut corpus.serve(&scratch).user(), &needles["rare"], 1), rg(&corpus, &needles["rare"])]
-    });
-    report(
-        "First search, 1 GB",
-        &ms(first),
-        &format!("rg {}", ms(anchor)),
-        first / anchor,
-        "x the time",
-        Goal::AtMost(2.0),
-    );
+    for (name, measure) in
+        [("rare", "First search, 1 GB"), ("common", "The same for a word in most sessions")]
+    {
+        let times = medians(7, || {
+            let scratch = Scratch::new();
+            // The broker ends with this statement, since it would go on indexing while rg is timed.
+            let first = search(&mut corpus.serve(&scratch).user(), &needles[name], 1);
+            [first, rg(&corpus, &needles[name])]
+        });
+        report_beside_rg(measure, times, if name == "rare" { Goal::AtMost(1.25) } else { Goal::None });
+    }
 
     let scratch = Scratch::new();
     let broker = corpus.serve(&scratch);
     let mut user = broker.user();
-    // So that every search that is timed is a repeat.
-    search(&mut user, &needles["rare"], 1);
+    index_all(&mut user, &["speech", "tools"]);
     for (name, needle) in needles.as_object().unwrap() {
-        let [ours, anchor] = medians(21, || [search(&mut user, needle, 1), rg(&corpus, needle)]);
-        report(
-            &format!("Repeated search, {}", name.replace('_', " ")),
-            &ms(ours),
-            &format!("rg {}", ms(anchor)),
-            anchor / ours,
-            "x faster",
-            Goal::AtLeast(10.0),
-        );
+        let times = medians(21, || [search(&mut user, needle, 1), rg(&corpus, needle)]);
+        report_beside_rg(&format!("Repeated search, {}", name.replace('_', " ")), times, Goal::AtLeast(50.0));
     }
+
+    // The manifest plants nothing in calls, but every edit names one of sixty files.
+    let in_tools = json!({"query": "src/file59.rs", "regex": false});
+    let times = medians(21, || {
+        let (took, reply) = timed(&mut user, &in_tools, json!({"look_in": ["tools"]}));
+        assert_eq!(reply["hits"][0]["matches"][0]["kind"], "call");
+        [took, rg(&corpus, &in_tools)]
+    });
+    report_beside_rg("Repeated search of tool inputs, in most sessions", times, Goal::AtLeast(20.0));
+    let rare = &needles["rare"];
+    let times =
+        medians(21, || [finding(&mut user, rare, json!({"look_in": ["tools"]}), &[]), rg(&corpus, rare)]);
+    report_beside_rg("Repeated search of tool inputs, in none", times, Goal::AtLeast(20.0));
+    let times = medians(7, || [search_output(&mut user, rare), rg(&corpus, rare)]);
+    report_beside_rg("Search of tool output", times, Goal::AtMost(1.5));
+    report(
+        "Peak memory of these searches",
+        "",
+        "",
+        megabytes(&broker.child, "VmHWM"),
+        " MB",
+        Goal::AtMost(100.0),
+    );
 }
 
 /// Ten links to each file stand in for ten times the history.
@@ -87,8 +133,10 @@ pub(crate) fn tenfold() {
                     .unwrap();
             }
             let broker = scratch.serve();
-            let [first, repeated] =
-                [(); 2].map(|()| search(&mut broker.user(), &corpus.manifest["needles"]["rare"], copies));
+            let mut user = broker.user();
+            let first = search(&mut user, &corpus.manifest["needles"]["rare"], copies);
+            index_all(&mut user, &["speech"]);
+            let repeated = search(&mut user, &corpus.manifest["needles"]["rare"], copies);
             [first, repeated, megabytes(&broker.child, "VmHWM")]
         })
     });

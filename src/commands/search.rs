@@ -1,38 +1,46 @@
 use std::{
     io::{self, IsTerminal},
+    path::{Component, Path, PathBuf},
     time::Duration,
 };
 
+use anyhow::bail;
 use ccmsg_client::Client;
 use ccmsg_protocol::{
-    SearchProgressData, SessionSearchArgs, SessionSearchHit, SessionSearchMatch, Speaker, Topic,
+    InstanceId, SearchOrder, SearchProgressData, SearchScope, SessionFindArgs, SessionSearchArgs,
+    SessionSearchHit, SessionSearchResult, Topic,
 };
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::{
     context::{Context, machine},
     exit::Exit,
-    output::{self, line, local_time, remark, resume_command, say, short, style::*},
+    output::{self, hits::print_hit, line, remark, style::*},
     when,
 };
 
-/// Characters shown on either side of a message's first match.
-const LEAD: usize = 40;
-const SHOWN: usize = 160;
-
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Words that must all have been said in the session. With none, sessions are listed
+    /// Words that must all occur in the session, or '"a phrase"'. With none, sessions are listed
     words: Vec<String>,
     /// Other words that would do instead; may be repeated
     #[arg(long, value_name = "WORDS")]
     or: Vec<String>,
+    /// Where to look; several may be given, with commas
+    #[arg(long = "in", value_name = "WHAT", value_delimiter = ',', default_value = "speech")]
+    look_in: Vec<Scope>,
+    /// Only sessions that read or changed this file, or one in this folder
+    #[arg(long, value_name = "PATH")]
+    file: Option<PathBuf>,
     /// Read the words as one regular expression
     #[arg(short = 'e', long)]
     regex: bool,
     /// Tell upper case from lower
     #[arg(short = 's', long)]
     case_sensitive: bool,
+    /// Take accents and quotation marks as they are typed
+    #[arg(short = 'x', long)]
+    exact: bool,
     /// Only what one side said
     #[arg(long, value_parser = ["user", "agent"])]
     by: Option<String>,
@@ -47,62 +55,184 @@ pub(crate) struct Args {
     title: Option<String>,
     /// Only this config home; may be repeated
     #[arg(long, value_name = "DIR")]
-    config_home: Vec<std::path::PathBuf>,
-    /// Only sessions active this recently, such as 12h or 7d
+    config_home: Vec<PathBuf>,
+    /// Only sessions in which someone spoke this recently, such as 12h or 7d
     #[arg(long, value_name = "TIME", value_parser = when::duration)]
     within: Option<Duration>,
+    /// Show every match of each session, not only the best three
+    #[arg(short = 'a', long)]
+    all_matches: bool,
     /// How many sessions to show
     #[arg(short = 'n', long, default_value_t = 50, value_parser = clap::value_parser!(u64).range(1..))]
     limit: u64,
-    /// Leave out this many from the front, to reach the next page
+    /// Leave out this many from the front
     #[arg(long, default_value_t = 0)]
     skip: u64,
+    /// Go on after the page whose --json output had this `cursor`
+    #[arg(long, allow_hyphen_values = true)]
+    cursor: Option<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Scope {
+    /// What you, Claude and its agents said, and titles and ids
+    Speech,
+    /// Commands, and the inputs of other calls
+    Tools,
+    /// What calls returned
+    Output,
+    /// All three
+    All,
 }
 
 pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
+    let request = request(&args)?;
     let client = context.connect().await?;
-    let homes =
-        args.config_home.iter().map(|home| Ok(std::path::absolute(home)?.to_string_lossy().into_owned()));
-    let request = SessionSearchArgs {
-        query: Some(format!("{}\n{}", args.words.join(" "), args.or.join("\n"))),
-        regex: Some(args.regex),
-        case_sensitive: Some(args.case_sensitive),
-        target_user: args.by.as_ref().map(|by| by == "user"),
-        target_agent: args.by.as_ref().map(|by| by == "agent"),
-        cwd: args.cwd,
-        sid: args.sid,
-        title: args.title,
-        config_dirs: homes.collect::<io::Result<_>>()?,
-        modified_within_ms: args.within.map(|within| within.as_millis() as u64),
-        limit: Some(args.limit),
-        skip: Some(args.skip),
-    };
-
-    let result = tokio::select! {
-        result = client.call(request) => result?,
+    let mut result = tokio::select! {
+        result = gather(&client, request.clone(), args.limit) => result?,
         Err(error) = show_progress(&client), if io::stderr().is_terminal() => return Err(error),
     };
+    if args.all_matches {
+        for hit in &mut result.hits {
+            fetch_all_matches(&client, &request, hit).await?;
+        }
+    }
 
+    let is_mesh = client.hello().instances.len() > 1;
     if context.json {
         output::json(&result)?;
     } else {
-        result.hits.iter().try_for_each(|hit| print_hit(hit, client.hello().instances.len() > 1))?;
-        let shown = args.skip + result.hits.len() as u64;
-        result
-            .unreachable
-            .iter()
-            .for_each(|lost| remark!("{URGENT}{} did not answer.{URGENT:#}", line(machine(lost))));
-        match result.total {
-            Some(total) if total > shown => {
-                remark!("{DIM}{} more. Add --skip {shown} to see them.{DIM:#}", total - shown)
-            }
-            None if result.unreachable.is_empty() => {
-                remark!("{URGENT}The search ran out of time, so there may be more.{URGENT:#}")
-            }
-            _ => {}
+        result.hits.iter().try_for_each(|hit| print_hit(hit, is_mesh))?;
+        if let Some(remaining @ 1..) = result.remaining {
+            let shown = args.skip + result.hits.len() as u64;
+            let all = shown + remaining;
+            remark!("{DIM}{remaining} more. Add --skip {shown} to see them, or -n {all} to see all.{DIM:#}");
         }
     }
-    if result.hits.is_empty() { Err(Exit::Negative("no session matches".to_owned()))? } else { Ok(()) }
+    let gaps = gaps(&result, is_mesh);
+    for gap in &gaps {
+        remark!("{URGENT}Not everything was searched:{URGENT:#} {}", line(gap));
+    }
+    match (result.hits.is_empty(), gaps.is_empty()) {
+        (false, _) => Ok(()),
+        (true, true) => Err(Exit::Negative("no session matches".to_owned()).into()),
+        (true, false) => bail!("cannot tell whether a session matches"),
+    }
+}
+
+fn request(args: &Args) -> io::Result<SessionSearchArgs> {
+    let text = |path: PathBuf| path.to_string_lossy().into_owned();
+    let homes = args.config_home.iter().map(|home| std::path::absolute(home).map(text));
+    let look_in = args.look_in.iter().flat_map(|scope| match scope {
+        Scope::Speech => &[SearchScope::Speech, SearchScope::Names][..],
+        Scope::Tools => &[SearchScope::Tools],
+        Scope::Output => &[SearchScope::Output],
+        Scope::All => &[SearchScope::Speech, SearchScope::Names, SearchScope::Tools, SearchScope::Output],
+    });
+    Ok(SessionSearchArgs {
+        query: Some(format!("{}\n{}", args.words.join(" "), args.or.join("\n"))),
+        regex: Some(args.regex),
+        case_sensitive: Some(args.case_sensitive),
+        phrases: Some(!args.exact),
+        ignore_accents: Some(!args.exact),
+        look_in: look_in.copied().collect(),
+        with_agents: Some(true),
+        file: args.file.as_deref().map(from_here).transpose()?.map(text),
+        target_user: args.by.as_ref().map(|by| by == "user"),
+        target_agent: args.by.as_ref().map(|by| by == "agent"),
+        cwd: args.cwd.clone(),
+        sid: args.sid.clone(),
+        title: args.title.clone(),
+        config_dirs: homes.collect::<io::Result<_>>()?,
+        modified_within_ms: None,
+        active_within_ms: args.within.map(|within| within.as_millis() as u64),
+        order: Some(SearchOrder::Active),
+        cursor: args.cursor.clone(),
+        skip: Some(args.skip),
+        limit: None,
+    })
+}
+
+/// A path that begins with `.` or `..` means one place. The file itself may be long gone.
+fn from_here(path: &Path) -> io::Result<PathBuf> {
+    if !matches!(path.components().next(), Some(Component::CurDir | Component::ParentDir)) {
+        return Ok(path.to_owned());
+    }
+    let mut absolute = std::env::current_dir()?;
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(absolute.pop()),
+            name => absolute.push(name),
+        }
+    }
+    Ok(absolute)
+}
+
+/// As many pages as it takes.
+async fn gather(
+    client: &Client,
+    mut request: SessionSearchArgs,
+    wanted: u64,
+) -> anyhow::Result<SessionSearchResult> {
+    let mut hits = Vec::new();
+    loop {
+        request.limit = Some(wanted - hits.len() as u64);
+        let mut page = client.call(request.clone()).await?;
+        let is_last = page.hits.is_empty() || page.remaining.unwrap_or(0) == 0;
+        hits.append(&mut page.hits);
+        if is_last || hits.len() as u64 >= wanted {
+            return Ok(SessionSearchResult { hits, ..page });
+        }
+        request.cursor = page.cursor;
+        request.skip = None;
+    }
+}
+
+async fn fetch_all_matches(
+    client: &Client,
+    search: &SessionSearchArgs,
+    hit: &mut SessionSearchHit,
+) -> anyhow::Result<()> {
+    hit.matches.clear();
+    while (hit.matches.len() as u64) < hit.match_count.unwrap_or(0) {
+        let request = SessionFindArgs {
+            sid: hit.sid.clone(),
+            query: search.query.clone(),
+            case_sensitive: search.case_sensitive,
+            regex: search.regex,
+            phrases: search.phrases,
+            ignore_accents: search.ignore_accents,
+            look_in: search.look_in.clone(),
+            with_agents: search.with_agents,
+            target_user: search.target_user,
+            target_agent: search.target_agent,
+            file: search.file.clone(),
+            from_agent_id: None,
+            from_offset: None,
+            skip: Some(hit.matches.len() as u64),
+            limit: None,
+        };
+        let page = client.on(Some(hit.instance.clone())).call(request).await?;
+        if page.matches.is_empty() {
+            break;
+        }
+        hit.match_count = Some(page.total);
+        hit.matches.extend(page.matches);
+    }
+    Ok(())
+}
+
+/// Why there may be hits that are not known.
+fn gaps(result: &SessionSearchResult, is_mesh: bool) -> Vec<String> {
+    let explained =
+        |instance: &InstanceId| result.problems.iter().any(|problem| problem.instance == *instance);
+    let silent = result.unreachable.iter().filter(|instance| !explained(instance));
+    let causes = result.problems.iter().map(|problem| match is_mesh {
+        true => format!("{}: {}", machine(&problem.instance), problem.cause),
+        false => problem.cause.clone(),
+    });
+    silent.map(|instance| format!("{} did not answer", machine(instance))).chain(causes).collect()
 }
 
 /// Draws a bar once a search has proved slow, and clears it when dropped.
@@ -120,46 +250,4 @@ async fn show_progress(client: &Client) -> anyhow::Result<()> {
             bar.set_position(total - pending);
         }
     }
-}
-
-fn print_hit(hit: &SessionSearchHit, with_machine: bool) -> io::Result<()> {
-    let title = line(hit.title.as_ref().or(hit.summary.as_ref()).map_or("(untitled)", String::as_str));
-    let cwd = hit.cwd.as_deref().unwrap_or_default();
-    let place =
-        line(&if with_machine { format!("{}:{cwd}", machine(&hit.instance)) } else { cwd.to_owned() });
-    let when = local_time(hit.updated_at, "%Y-%m-%d %H:%M");
-    say!("{ACCENT}{}{ACCENT:#}  {BOLD}{title}{BOLD:#}  {DIM}{when}  {place}{DIM:#}", short(&hit.sid))?;
-    for found in &hit.matches {
-        say!(
-            "  {DIM}{:7}{DIM:#} {}",
-            if found.role == Speaker::User { "You:" } else { "Claude:" },
-            highlighted(found)
-        )?;
-    }
-    let resume =
-        resume_command(&hit.sid, cwd, Some(&hit.config_dir), hit.model.as_deref(), hit.effort.as_deref());
-    say!("  {DIM}$ {resume}{DIM:#}\n")
-}
-
-fn highlighted(found: &SessionSearchMatch) -> String {
-    let chars: Vec<char> = found.text.chars().collect();
-    let start = found
-        .highlights
-        .first()
-        .map_or(0, |first| (first.start as usize).saturating_sub(LEAD))
-        .min(chars.len());
-    let end = chars.len().min(start + SHOWN);
-    let part = |from: usize, to: usize| {
-        line(&String::from_iter(&chars[from.min(end)..to.clamp(from.min(end), end)]))
-    };
-    let (mut text, mut at) = (if start > 0 { "…" } else { "" }.to_owned(), start);
-    for range in found.highlights.iter().filter(|range| (range.start as usize) < end) {
-        text += &format!(
-            "{}{URGENT}{}{URGENT:#}",
-            part(at, range.start as usize),
-            part(range.start as usize, range.end as usize)
-        );
-        at = range.end as usize;
-    }
-    text + &part(at, end) + if end < chars.len() { "…" } else { "" }
 }

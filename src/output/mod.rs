@@ -2,6 +2,7 @@
 
 pub(crate) mod ask;
 pub(crate) mod conversation;
+pub(crate) mod hits;
 mod table;
 
 use std::{

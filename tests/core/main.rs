@@ -25,6 +25,8 @@ mod real_transcripts;
 mod rename;
 mod roster;
 mod search;
+mod search_limits;
+mod search_reach;
 mod send;
 mod standards;
 mod start;

@@ -50,22 +50,22 @@ fn only_what_people_and_the_assistant_said_is_searched() {
         thinking("needle"),
         api_error("needle"),
         queued("task-notification"),
-        enqueued("needle"),
-        injected("<command-name>needle"),
+        injected("<local-command-stdout>needle</local-command-stdout>"),
+        prompt("<ide_opened_file>needle</ide_opened_file>"),
         injected("[Request interrupted needle"),
         with(injected("needle"), json!({"isMeta": true})),
         with(injected("needle"), json!({"isCompactSummary": true})),
-        with(injected("needle"), json!({"origin": {"kind": "peer"}})),
         with(prompt("needle"), json!({"isSidechain": true})),
         json!({"type": "api-request-blob", "message": {"role": "user", "content": "needle"}}),
     ];
     session(&scratch, 6, unsaid.into_iter().chain(result));
+    session(&scratch, 7, [with(injected("needle"), json!({"isMeta": true, "origin": {"kind": "peer"}}))]);
     let broker = scratch.serve();
     let mut user = broker.user();
-    assert_eq!(found(&mut user, json!({"query": "needle"})), [1, 2, 3, 4, 5]);
-    assert_eq!(found(&mut user, json!({"query": "needle", "target_user": false})), [2]);
+    assert_eq!(found(&mut user, json!({"query": "needle"})), [1, 2, 3, 4, 5, 7]);
+    assert_eq!(found(&mut user, json!({"query": "needle", "target_user": false})), [2, 7]);
     assert_eq!(found(&mut user, json!({"query": "needle", "target_agent": false})), [1, 3, 4, 5]);
-    assert_eq!(found(&mut user, json!({"query": " \n"})), [1, 2, 3, 4, 5, 6]);
+    assert_eq!(found(&mut user, json!({"query": " \n"})), [1, 2, 3, 4, 5, 6, 7]);
 }
 
 #[test]
@@ -141,7 +141,7 @@ fn a_hit_describes_its_session_from_the_records() {
             transcript.text().len()
         ])
     );
-    let expected = json!({"role": "user", "text": "Fix the 端数 bug", "said_at": time_of(&first), "offset": 0, "highlights": [{"start": 8, "end": 10}]});
+    let expected = json!({"role": "user", "kind": "person", "text": "Fix the 端数 bug", "said_at": time_of(&first), "offset": 0, "highlights": [{"start": 8, "end": 10}]});
     assert_eq!(hit["matches"][0], expected);
     let (excerpt, at) = (
         hit["matches"][1]["text"].as_str().unwrap(),
@@ -211,7 +211,8 @@ fn the_cache_is_private_current_disposable_and_follows_its_source() {
     assert!(finds("fresh") && !finds("first"));
     fs::remove_file(&transcript.path).unwrap();
     let foreign = scratch.write(scratch.state("cache/notes.txt"), "not ours");
-    assert!(!finds("fresh") && cached() == [foreign]);
+    assert!(!finds("fresh"));
+    eventually("its cache file to go", || (cached() == [foreign.clone()]).then_some(()));
 }
 
 #[test]
@@ -221,12 +222,9 @@ fn the_command_highlights_and_says_how_to_resume() {
     let _broker = scratch.serve();
     let shown = Ran::of(scratch.ccmsg(&["search", "total", "-n", "1"]).env("CLICOLOR_FORCE", "1"));
     assert!(shown.err.contains("--skip 1") && shown.out.contains("mTotal\x1b[0m"), "{shown:?}");
-    assert!(
-        shown
-            .out
-            .contains(&format!("cd /srv/shop && claude --resume {} --model model-a --effort high", sid(1)))
-    );
-    assert_eq!(scratch.run(&["search", "x", "--or", "done", "--within", "90m", "--json"]).json()["total"], 1);
+    let resume = format!("claude --resume {}", sid(2));
+    assert!(shown.out.contains(&format!("$ {resume}")), "{shown:?}");
+    assert_eq!(scratch.run(&["search", "x", "--or", "done", "--json"]).json()["hits"][0]["resume"], resume);
     scratch.run(&["search", "total", "--by", "agent"]).fails(1, "no session matches");
     scratch.run(&["search", "-e", "("]).fails(2, "regular expression");
 }

@@ -93,10 +93,7 @@ fn with_no_descriptors_left_nothing_is_lost_and_it_recovers() {
     transcript.append("written meanwhile\n");
     user.ok("instance_ping", json!({}));
     let starved = user.call("session_search", json!({}));
-    assert!(
-        starved["total"] == 1 || starved["error"]["msg"].as_str().unwrap().contains("open files"),
-        "{starved}"
-    );
+    assert!(starved["total"] == 1 || starved.to_string().contains("open files"), "{starved}");
     drop(crowd);
     assert_eq!(user.frame(&transcript.topic())["data"]["lines"], json!(["written meanwhile"]));
     assert_eq!(broker.value("peers")["last_live"], json!([]));

@@ -67,6 +67,31 @@ fn a_search_merges_every_instance_and_names_one_that_did_not_answer() {
     assert_eq!(search(json!({"to_instance": "ws://b"})), json!([[sid(1), sid(4)], false, 2, null]));
     fleet.brokers[1].child.kill();
     assert_eq!(search(json!({})), json!([[sid(0), sid(2), sid(3), sid(5)], true, 4, ["ws://b"]]));
+
+    // The pages go on while a machine is away, and its hits come when it is back.
+    let mut args = json!({"query": "needle", "limit": 2});
+    let mut next_page = || {
+        let page = user.ok("session_search", args.clone());
+        args["cursor"] = page["cursor"].clone();
+        json!([pluck(&page["hits"], "sid"), page["remaining"], page["problems"][0]["instance"]])
+    };
+    assert_eq!(next_page(), json!([[sid(0), sid(2)], 2, "ws://b"]));
+    fleet.restart(1);
+    fleet.brokers[0].sees(3);
+    assert_eq!(next_page(), json!([[sid(1), sid(3)], 2, null]));
+    assert_eq!(next_page(), json!([[sid(4), sid(5)], 0, null]));
+    let homes = &fleet.homes;
+    let all = homes[0].run(&["search", "needle", "--sid", &sid(1), "--all-matches", "--json"]).json();
+    assert_eq!(pluck(&all["hits"][0]["matches"], "text"), json!(["needle"]));
+}
+
+#[test]
+fn a_search_says_when_other_machines_cannot_be_known() {
+    let scratch = Scratch::new();
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let _broker = scratch.serve_in_mesh("a", &silent.local_addr().unwrap().to_string(), &[]);
+    let ran = scratch.run(&["search", "needle"]);
+    assert!(ran.code == 4 && ran.err.contains("other machines may be missing"), "{ran:?}");
 }
 
 #[test]

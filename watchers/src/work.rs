@@ -16,8 +16,6 @@ use crate::platform;
 
 /// Parses the pieces of one large file.
 pub(crate) static PIECE_POOL: LazyLock<ThreadPool> = LazyLock::new(|| pool("scan"));
-/// Works through many files. It is apart from the other, so that no fold waits for a whole search.
-pub(crate) static FILE_POOL: LazyLock<ThreadPool> = LazyLock::new(|| pool("search"));
 
 /// Its threads give way to those that answer clients.
 fn pool(name: &'static str) -> ThreadPool {

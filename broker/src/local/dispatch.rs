@@ -80,6 +80,8 @@ fn dispatch(local: Arc<Local>, job: Arc<Job>, request: Request) -> Reply {
 
         Request::SessionSearch(args) =>
             job.waiting(|job| history::session_search(local.search.clone(), local.cells.clone(), job, args)),
+        Request::SessionFind(args) =>
+            job.blocking(move |call| local.search.find(&args, call.cancel)),
         Request::SessionDumpWrite(args) =>
             job.blocking(move |call| history::session_dump_write(&local.sessions, &local.folder.join("dumps"), call, args)),
         Request::SessionForkOrigin(args) =>

@@ -1,56 +1,69 @@
 //! One page of the search hits of all instances.
 
-use std::cmp::Reverse;
-
-use ccmsg_protocol::{InstanceId, SessionSearchResult, WireError, frame, limits::SEARCH_HITS};
+use ccmsg_protocol::{
+    ErrorCode, InstanceId, SearchProblem, SessionSearchArgs, SessionSearchResult, WireError, frame,
+};
+use ccmsg_watchers::search::paging::{self, Window};
 use futures_util::future::join_all;
+use serde::Deserialize;
 use serde_json::json;
 
 use super::merge::Gather;
 
 impl Gather<'_> {
     pub(super) async fn search(&self, others: Vec<InstanceId>) -> Result<Vec<u8>, WireError> {
-        let skip = self.inbound.frame["skip"].as_u64().unwrap_or(0);
-        let wanted =
-            skip.saturating_add(self.inbound.frame["limit"].as_u64().unwrap_or(u64::MAX).min(SEARCH_HITS));
-        let (merged, answers) = tokio::join!(
+        let args = SessionSearchArgs::deserialize(&self.inbound.frame)
+            .map_err(|error| ErrorCode::InvalidArgs.because(error.to_string()))?;
+        let window = Window::of(&args);
+        let wanted = window.skip.saturating_add(window.limit);
+        let (here, elsewhere) = tokio::join!(
             self.first_hits(None, wanted),
             join_all(others.iter().map(|other| self.first_hits(Some(other), wanted))),
         );
-        let mut merged = merged?;
-        for (instance, answer) in others.into_iter().zip(answers) {
-            let Ok(result) = answer else {
-                merged.unreachable.push(instance);
-                continue;
-            };
-            merged.hits.extend(result.hits);
-            merged.truncated |= result.truncated;
-            merged.total = merged.total.zip(result.total).map(|(ours, theirs)| ours + theirs);
+        let mut answers = vec![here?];
+        for (instance, answer) in others.into_iter().zip(elsewhere) {
+            answers.push(answer.unwrap_or_else(|error| not_searched(instance, error)));
         }
-        merged.truncated |= !merged.unreachable.is_empty() || merged.hits.len() as u64 > wanted;
-        merged
-            .hits
-            .sort_by_cached_key(|hit| (Reverse(hit.updated_at), hit.sid.clone(), hit.instance.clone()));
-        merged.hits = merged.hits.into_iter().take(wanted as usize).skip(skip as usize).collect();
-        Ok(frame::reply(&self.inbound.request_id, &merged))
+        if let Some(problem) = self.mesh.problem() {
+            let cause = format!("other machines may be missing: {problem}");
+            answers.push(only_a_problem(self.local.instance.id.clone(), cause));
+        }
+        Ok(frame::reply(&self.inbound.request_id, &paging::join(&args, answers)?))
     }
 
+    /// More than one reply can hold, where a large `skip` calls for it.
     async fn first_hits(
         &self,
         instance: Option<&InstanceId>,
-        wanted: u64,
+        wanted: usize,
     ) -> Result<SessionSearchResult, WireError> {
         let mut hits = Vec::new();
         loop {
-            let mut page = self.inbound.clone();
-            (page.frame["skip"], page.frame["limit"]) =
-                (json!(hits.len()), json!(wanted - hits.len() as u64));
-            let mut result: SessionSearchResult = self.ask(instance, page).await?;
-            let is_full = result.hits.len() as u64 == SEARCH_HITS;
-            hits.append(&mut result.hits);
-            if !is_full || !result.truncated || hits.len() as u64 >= wanted {
-                return Ok(SessionSearchResult { hits, ..result });
+            let mut request = self.inbound.clone();
+            request.frame["skip"] = json!(hits.len());
+            request.frame["limit"] = json!(wanted - hits.len());
+            let mut page: SessionSearchResult = self.ask(instance, request).await?;
+            let is_last = page.hits.is_empty() || !page.truncated || page.remaining == Some(0);
+            hits.append(&mut page.hits);
+            if is_last || hits.len() >= wanted {
+                return Ok(SessionSearchResult { hits, ..page });
             }
         }
+    }
+}
+
+fn not_searched(instance: InstanceId, error: WireError) -> SessionSearchResult {
+    SessionSearchResult { unreachable: vec![instance.clone()], ..only_a_problem(instance, error.msg) }
+}
+
+fn only_a_problem(instance: InstanceId, cause: String) -> SessionSearchResult {
+    SessionSearchResult {
+        hits: Vec::new(),
+        truncated: true,
+        total: Some(0),
+        remaining: None,
+        cursor: None,
+        unreachable: Vec::new(),
+        problems: vec![SearchProblem { instance, cause }],
     }
 }

@@ -66,6 +66,7 @@ ops! {
 
     SessionSearch "session_search" SessionSearchArgs -> SessionSearchResult:
         Yes, No, Everywhere(SearchHits), Search, Large, Reads;
+    SessionFind "session_find" SessionFindArgs -> SessionFindResult: Yes, No, BySid, Search, Large, Reads;
     SessionDumpWrite "session_dump_write" SessionDumpWriteArgs -> SessionDumpWriteResult:
         Yes, No, BySid, Scan, Small, Audited;
     SessionForkOrigin "session_fork_origin" SessionForkOriginArgs -> SessionForkOriginResult:

@@ -42,6 +42,12 @@ pub struct Call<'a> {
     pub input: Json<'a>,
 }
 
+/// What a call does with the file at a path.
+pub enum FileUse<'a> {
+    Read(Cow<'a, str>),
+    Change(Cow<'a, str>),
+}
+
 /// The calls that a record makes.
 pub fn calls<'a>(record: &Record<'a>) -> impl Iterator<Item = Call<'a>> {
     record.blocks.iter().filter_map(|block| match *block {
@@ -95,6 +101,17 @@ impl<'a> Call<'a> {
         let text = text.unwrap_or_else(|| self.input_text().replace('\n', " ").into());
         let line = first_line(&text, SUMMARY_CHARS);
         if text.trim().contains('\n') && !line.ends_with('…') { line + " …" } else { line }
+    }
+
+    /// The file that it asks to read or change. Those of a shell command cannot be told.
+    pub fn file(&self) -> Option<FileUse<'a>> {
+        let path = |name: &str| self.input.get(name).text();
+        match &*self.tool.text()? {
+            "Read" => path("file_path").map(FileUse::Read),
+            "Edit" | "MultiEdit" | "Write" => path("file_path").map(FileUse::Change),
+            "NotebookEdit" => path("notebook_path").map(FileUse::Change),
+            _ => None,
+        }
     }
 
     /// Every value in its input, each on a line of its own.

@@ -24,13 +24,13 @@ mod step;
 mod turn;
 mod view;
 
-pub use call::{Call, calls};
+pub use call::{Call, FileUse, calls};
 pub use diff::diff;
 pub use entries::entries;
 pub(crate) use index::Index;
 pub(crate) use notification::Notification;
 pub use reader::{Conversation, Conversations, Place};
-pub use result::{REFUSED_FROM_ELSEWHERE, outputs};
+pub use result::{REFUSED_FROM_ELSEWHERE, outputs, succeeded_calls};
 pub use rewinds::Rewinds;
 pub(crate) use speech::request;
 pub use speech::{Speech, Voice, speech, title};

@@ -37,6 +37,11 @@ pub fn outputs<'a>(record: &Record<'a>) -> impl Iterator<Item = Cow<'a, str>> {
     results(record).map(|result| result.output())
 }
 
+/// The id of each call of which a record says that it was carried out.
+pub fn succeeded_calls<'a>(record: &Record<'a>) -> impl Iterator<Item = Json<'a>> {
+    results(record).filter(|result| !result.failed && !record.outcome.failed).map(|result| result.call_id)
+}
+
 pub(super) fn results<'a, 'r>(record: &'r Record<'a>) -> impl Iterator<Item = CallResult<'a, 'r>> {
     let groups = record.blocks.chunk_by(|_, next| !matches!(next, Block::Result { .. }));
     let is_single = record.blocks.iter().filter(|block| matches!(block, Block::Result { .. })).count() == 1;

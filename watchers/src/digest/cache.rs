@@ -60,6 +60,11 @@ impl Cache {
         read(&self.path::<D>(transcript)).and_then(decode).unwrap_or_default()
     }
 
+    /// Whether anything is stored for a transcript, current or not.
+    pub(crate) fn has<D: Cached>(&self, transcript: &TranscriptId) -> bool {
+        self.path::<D>(transcript).exists()
+    }
+
     /// Stores a reading once it is `worth` bytes ahead of what is stored. Failure only costs speed.
     /// Call it after every catching up, since it also removes what has turned out to be false.
     pub(crate) fn save<D: Cached>(&self, transcript: &TranscriptId, reading: &mut Reading<D>, worth: u64) {

@@ -9,7 +9,7 @@ use ccmsg_protocol::Sid;
 use json::Cursor;
 pub use json::Json;
 use memchr::memmem::Finder;
-pub(crate) use scan::{for_each_piece, scan, scan_with_checksum};
+pub(crate) use scan::{Piece, for_each_piece, scan, scan_with_checksum};
 
 pub(crate) use crate::conversation::Notification;
 

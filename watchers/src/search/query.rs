@@ -1,51 +1,78 @@
-//! A query, and the messages of a session that satisfy it.
+//! A query: its terms, how they combine, and where they are looked for.
 
-use std::{ops::Range, sync::LazyLock};
+use ccmsg_protocol::{ErrorCode, MatchKind, SearchScope, SessionSearchArgs, WireError};
 
-use ccmsg_protocol::{ErrorCode, SessionSearchArgs, SessionSearchMatch, Speaker, TextRange, WireError};
-use regex::bytes::{Regex, RegexBuilder};
-
-use super::speech::{Message, Speech};
+use super::{
+    extract::Part,
+    normal::Form,
+    pattern::{self, Pattern},
+    sieve::Sieve,
+    term::{Reach, Term},
+};
 
 const QUERY_BYTES: usize = 16 << 10;
 const TERMS: usize = 256;
-const MATCHES_SHOWN: usize = 3;
-/// A longer message is cut to about this much, starting a little before the match.
-const EXCERPT_BYTES: usize = 600;
-const LEAD_BYTES: usize = 120;
+const FILTER_BYTES: usize = 4096;
+const QUOTES: [char; 4] = ['"', '“', '”', '„'];
 
-/// Alternatives, each of which needs all its terms. With none, every session matches.
-#[derive(Clone)]
 pub(super) struct Query {
-    clauses: Vec<Vec<Regex>>,
-    is_regex: bool,
-    user: bool,
-    agent: bool,
+    pub(super) terms: Vec<Term>,
+    /// Alternatives, each of which needs all its terms. With none, every session matches.
+    clauses: Vec<Vec<usize>>,
+    pub(super) parts: Vec<Part>,
+    pub(super) in_names: bool,
+    pub(super) with_agents: bool,
+    /// Finds a term of each clause, so that a session in which it finds nothing is no hit.
+    pub(super) sieve: Option<Sieve>,
+    /// Finds every term that is looked for in output.
+    pub(super) output_sieve: Option<Sieve>,
+    pub(super) threads: usize,
+}
+
+/// What a session's directory and title must hold.
+pub(super) struct Filters {
+    form: Form,
+    cwd_words: Vec<String>,
+    title: Option<String>,
 }
 
 impl Query {
     pub(super) fn new(args: &SessionSearchArgs) -> Result<Self, WireError> {
-        let invalid = |problem: String| ErrorCode::InvalidArgs.because(format!("`query` {problem}"));
-        let query = args.query.as_deref().unwrap_or_default();
-        let (is_regex, fold_case) = (args.regex == Some(true), args.case_sensitive != Some(true));
-        let terms = if is_regex { query.lines().count() } else { query.split_whitespace().count() };
-        if query.len() > QUERY_BYTES || terms > TERMS {
-            return Err(invalid(format!("is over the limit of {QUERY_BYTES} bytes or {TERMS} terms")));
+        let scopes = if args.look_in.is_empty() { &[SearchScope::Speech][..] } else { &args.look_in };
+        let with_agents = args.with_agents == Some(true);
+        let mut clauses = clauses(args, &Reach { kinds: kinds(args, scopes), with_agents })?;
+        let has_words = !clauses.is_empty();
+        let mut terms = Vec::new();
+        if let Some(path) = args.file.as_deref().filter(|path| !path.trim().is_empty()) {
+            terms.push(Term::file(within_limit("file", path)?, with_agents));
+            clauses.resize_with(clauses.len().max(1), Vec::new);
         }
-        let compile = |pattern: String| {
-            let regex =
-                RegexBuilder::new(&pattern).case_insensitive(fold_case).multi_line(true).crlf(true).build();
-            regex.map_err(|error| invalid(format!("is not a usable regular expression: {error}")))
+        let in_every_clause = terms.len();
+        let number = |clause: Vec<Term>| -> Vec<usize> {
+            let first = terms.len();
+            terms.extend(clause);
+            (0..in_every_clause).chain(first..terms.len()).collect()
         };
-        let clauses = query.lines().filter(|clause| !clause.trim().is_empty()).map(|clause| match is_regex {
-            true => Ok(vec![compile(clause.to_owned())?]),
-            false => clause.split_whitespace().map(|term| compile(literal(term, fold_case))).collect(),
+        let clauses: Vec<Vec<usize>> = clauses.into_iter().map(number).collect();
+
+        let most_telling = clauses.iter().filter_map(|clause| {
+            clause.iter().map(|number| &terms[*number]).max_by_key(|term| term.shortest_word())
         });
+        // A title is nobody's speech, so it is left out when only one side's is wanted.
+        let both_sides = args.target_user != Some(false) && args.target_agent != Some(false);
+        let in_names = has_words && both_sides && scopes.contains(&SearchScope::Names);
+        let is_needed = |part: &Part| {
+            (in_names && *part == Part::Speech) || terms.iter().any(|term| term.looks_in(*part))
+        };
         Ok(Self {
-            clauses: clauses.collect::<Result<_, _>>()?,
-            is_regex,
-            user: args.target_user != Some(false),
-            agent: args.target_agent != Some(false),
+            sieve: Term::sieve_for(most_telling),
+            output_sieve: Term::sieve_for(terms.iter().filter(|term| term.looks_in(Part::Output))),
+            parts: Part::ALL.into_iter().filter(is_needed).collect(),
+            in_names,
+            with_agents,
+            threads: if args.regex == Some(true) { pattern::THREADS } else { usize::MAX },
+            terms,
+            clauses,
         })
     }
 
@@ -53,131 +80,121 @@ impl Query {
         self.clauses.is_empty()
     }
 
-    /// A few of the messages that make the session a hit, or `None` if it is not one.
-    /// `in_time` is asked now and then, and ends the look when it says no.
-    pub(super) fn matches(
-        &self,
-        speech: &Speech,
-        in_time: &dyn Fn() -> bool,
-    ) -> Option<Vec<SessionSearchMatch>> {
-        if self.is_empty() {
-            return Some(Vec::new());
-        }
-        let (terms, found) = self.clauses.iter().find_map(|terms| {
-            let found = terms.iter().map(|term| {
-                let mut messages = self.holding(term, speech, in_time);
-                Some((messages.next()?, messages))
-            });
-            Some((terms, found.collect::<Option<Vec<_>>>()?))
-        })?;
-        // Each term's first message comes before any second one, so that the hit explains itself.
-        let (mut shown, later): (Vec<Message<'_>>, Vec<_>) = found.into_iter().unzip();
-        earliest(&mut shown, MATCHES_SHOWN);
-        let room = MATCHES_SHOWN - shown.len();
-        let is_new = |it: &Message<'_>| shown.iter().all(|old| old.offset != it.offset);
-        let mut others = later.into_iter().flat_map(|messages| messages.filter(is_new).take(room)).collect();
-        earliest(&mut others, room);
-        shown.extend(others);
-        shown.sort_by_key(|message| message.offset);
-        Some(shown.iter().map(|message| excerpt(message, terms)).collect())
+    /// `found` says of each term whether the session holds it.
+    pub(super) fn is_satisfied(&self, found: &[bool]) -> bool {
+        self.is_empty() || self.satisfied(found).next().is_some()
     }
 
-    fn holding<'a>(
-        &self,
-        term: &Regex,
-        speech: &'a Speech,
-        in_time: &dyn Fn() -> bool,
-    ) -> impl Iterator<Item = Message<'a>> {
-        // A literal is sought across many messages at once. A regex may be anchored to one's ends.
-        let candidates = speech.messages(move |ahead| match in_time() {
-            true if self.is_regex => Some(0),
-            true => term.find(ahead).map(|found| found.start()),
-            false => None,
-        });
-        candidates
-            .filter(|it| if it.speaker == Speaker::User { self.user } else { self.agent })
-            .filter(move |it| term.is_match(it.text))
+    pub(super) fn has_alternatives(&self) -> bool {
+        self.clauses.len() > 1
+    }
+
+    /// The terms of the clauses that are satisfied.
+    pub(super) fn deciding_terms(&self, found: &[bool]) -> Vec<&Term> {
+        let mut numbers: Vec<usize> = self.satisfied(found).flatten().copied().collect();
+        numbers.sort_unstable();
+        numbers.dedup();
+        numbers.into_iter().map(|number| &self.terms[number]).collect()
+    }
+
+    fn satisfied(&self, found: &[bool]) -> impl Iterator<Item = &Vec<usize>> {
+        self.clauses.iter().filter(|clause| clause.iter().all(|number| found[*number]))
     }
 }
 
-fn earliest(messages: &mut Vec<Message<'_>>, count: usize) {
-    messages.sort_by_key(|message| message.offset);
-    messages.dedup_by_key(|message| message.offset);
-    messages.truncate(count);
-}
-
-/// A pattern for a literal term. The regex engine folds case one character to one, so those that
-/// fold to several (ß to ss, ﬁ to fi) are spelled out.
-pub(super) fn literal(term: &str, fold_case: bool) -> String {
-    /// Longest first.
-    static EXPANDING: LazyLock<Vec<(String, char)>> = LazyLock::new(|| {
-        let letters = ('\u{df}'..='\u{587}').chain('\u{1e96}'..='\u{1ffc}').chain('\u{fb00}'..='\u{fb17}');
-        let mut all: Vec<(String, char)> =
-            letters.filter_map(|letter| Some((expansion(letter)?, letter))).collect();
-        all.sort_by_key(|(folded, _)| std::cmp::Reverse(folded.chars().count()));
-        all
-    });
-    let plain = regex::escape(term);
-    if !fold_case {
-        return plain;
+impl Filters {
+    pub(super) fn new(args: &SessionSearchArgs) -> Result<Self, WireError> {
+        let form = Form { ignore_case: true, ignore_accents: args.ignore_accents == Some(true) };
+        let cwd = form.of(within_limit("cwd", args.cwd.as_deref().unwrap_or_default())?);
+        let title = args.title.as_deref().map(|title| within_limit("title", title)).transpose()?;
+        Ok(Self {
+            form,
+            cwd_words: cwd.split_whitespace().map(str::to_owned).collect(),
+            title: title.map(|title| form.of(title)),
+        })
     }
-    let folded: String =
-        term.chars().map(|it| expansion(it).unwrap_or_else(|| it.to_lowercase().collect())).collect();
-    let (mut pattern, mut rest) = (String::new(), &*folded);
-    while let Some(next) = rest.chars().next() {
-        let spelled = EXPANDING.iter().find(|(folded, _)| rest.starts_with(folded));
-        let len = spelled.map_or(next.len_utf8(), |(folded, _)| folded.len());
-        let escaped = regex::escape(&rest[..len]);
-        pattern += &spelled.map_or(escaped.clone(), |(_, letter)| format!("(?:{escaped}|{letter})"));
-        rest = &rest[len..];
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.cwd_words.is_empty() && self.title.is_none()
     }
-    if term.is_ascii() { pattern } else { format!("{pattern}|{plain}") }
+
+    pub(super) fn admit(&self, cwd: Option<&str>, title: Option<&str>) -> bool {
+        let cwd = self.form.of(cwd.unwrap_or_default());
+        let in_title = |part: &String| title.is_some_and(|title| self.form.of(title).contains(part));
+        self.cwd_words.iter().all(|word| cwd.contains(word)) && self.title.as_ref().is_none_or(in_title)
+    }
 }
 
-fn expansion(letter: char) -> Option<String> {
-    let folded: String =
-        letter.to_lowercase().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect();
-    (folded.chars().count() > 1).then_some(folded)
+fn within_limit<'a>(field: &str, text: &'a str) -> Result<&'a str, WireError> {
+    if text.len() > FILTER_BYTES {
+        let problem = format!("`{field}` is over the limit of {FILTER_BYTES} bytes");
+        return Err(ErrorCode::InvalidArgs.because(problem));
+    }
+    Ok(text)
 }
 
-fn excerpt(message: &Message<'_>, terms: &[Regex]) -> SessionSearchMatch {
-    let text = simdutf8::basic::from_utf8(message.text).unwrap_or_default();
-    let first = terms
-        .iter()
-        .filter_map(|term| term.find(text.as_bytes()))
-        .map(|found| found.start())
-        .min()
-        .unwrap_or(0);
-    let start = if text.len() <= EXCERPT_BYTES {
-        0
-    } else {
-        text.floor_char_boundary(first.saturating_sub(LEAD_BYTES))
+/// The kinds of message in which the query's words count.
+fn kinds(args: &SessionSearchArgs, scopes: &[SearchScope]) -> Vec<MatchKind> {
+    let speech = scopes.contains(&SearchScope::Speech);
+    let by_person = speech && args.target_user != Some(false);
+    let by_sessions = speech && args.target_agent != Some(false);
+    let choices = [
+        (MatchKind::Person, by_person),
+        (MatchKind::Queued, by_person),
+        (MatchKind::Reply, by_sessions),
+        (MatchKind::Message, by_sessions),
+        (MatchKind::Call, scopes.contains(&SearchScope::Tools)),
+        (MatchKind::Output, scopes.contains(&SearchScope::Output)),
+    ];
+    choices.into_iter().filter_map(|(kind, wanted)| wanted.then_some(kind)).collect()
+}
+
+fn clauses(args: &SessionSearchArgs, reach: &Reach) -> Result<Vec<Vec<Term>>, WireError> {
+    let query = args.query.as_deref().unwrap_or_default().trim_start_matches('\u{feff}');
+    let too_long = || {
+        let problem = format!("the query is over the limit of {QUERY_BYTES} bytes or {TERMS} terms");
+        Err(ErrorCode::InvalidArgs.because(problem))
     };
-    let end = text.floor_char_boundary(start + EXCERPT_BYTES);
-    let lead = if start > 0 { "…" } else { "" };
+    if query.len() > QUERY_BYTES {
+        return too_long();
+    }
+    let lines: Vec<&str> = query.lines().filter(|line| !line.trim().is_empty()).collect();
+    let ignore_case = args.case_sensitive != Some(true);
+    if args.regex == Some(true) && !lines.is_empty() {
+        if lines.len() > TERMS {
+            return too_long();
+        }
+        return Ok(vec![vec![Term::pattern(Pattern::new(&lines, ignore_case)?, reach)]]);
+    }
 
-    let mut found: Vec<Range<usize>> = Vec::new();
-    for term in terms {
-        let in_view = term.find_iter(text.as_bytes()).take_while(|found| found.start() < end);
-        found.extend(in_view.map(|found| {
-            text.floor_char_boundary(found.start())..text.floor_char_boundary(found.end().min(end))
-        }));
+    let split =
+        |line| if args.phrases == Some(true) { phrases(line) } else { line.split_whitespace().collect() };
+    let clauses: Vec<Vec<&str>> = lines.into_iter().map(split).collect();
+    if clauses.iter().map(Vec::len).sum::<usize>() > TERMS {
+        return too_long();
     }
-    found.sort_by_key(|range| range.start);
-    found.dedup_by(|next, kept| {
-        let overlaps = next.start <= kept.end;
-        kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
-        overlaps
-    });
-    let position = |at: usize| (lead.chars().count() + text[start..at].chars().count()) as u64;
-    let highlights = found.iter().filter(|range| !range.is_empty());
-    SessionSearchMatch {
-        role: message.speaker,
-        text: format!("{lead}{}{}", &text[start..end], if end < text.len() { "…" } else { "" }),
-        said_at: message.said_at,
-        offset: Some(message.offset),
-        highlights: highlights
-            .map(|range| TextRange { start: position(range.start), end: position(range.end) })
-            .collect(),
+    let form = Form { ignore_case, ignore_accents: args.ignore_accents == Some(true) };
+    let terms = |clause: Vec<&str>| clause.into_iter().map(|text| Term::words(text, form, reach)).collect();
+    Ok(clauses.into_iter().map(terms).collect())
+}
+
+/// A line's words, with those in quotes kept together. A quote inside a word is part of it, and a
+/// phrase that is still being typed runs to the end.
+fn phrases(line: &str) -> Vec<&str> {
+    let mut terms = Vec::new();
+    let mut rest = line.trim();
+    while !rest.is_empty() {
+        let word = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+        let phrase = rest.strip_prefix(QUOTES).map(until_closing_quote);
+        let (term, after) = phrase.filter(|(phrase, _)| !phrase.trim().is_empty()).unwrap_or(word);
+        terms.push(term);
+        rest = after.trim_start();
     }
+    terms
+}
+
+fn until_closing_quote(text: &str) -> (&str, &str) {
+    let mut splits = text.match_indices(QUOTES).map(|(at, quote)| (&text[..at], &text[at + quote.len()..]));
+    let ends_a_word = |(_, after): &(&str, &str)| after.chars().next().is_none_or(char::is_whitespace);
+    splits.find(ends_a_word).unwrap_or((text, ""))
 }
