@@ -1,14 +1,11 @@
 //! The options that every command takes, and the broker that they lead to.
 
-use std::{collections::BTreeMap, env, path::PathBuf, time::Duration};
+use std::{env, path::PathBuf};
 
-use ccmsg_client::{Client, Endpoint, Subscription};
-use ccmsg_protocol::{InstanceId, SessionSummary, SessionsData, Topic};
+use ccmsg_client::{Client, Endpoint};
+use ccmsg_protocol::InstanceId;
 
 use crate::{config::ConfigFile, exit::Exit};
-
-/// How long a list waits for the other machines of a mesh.
-const OTHER_INSTANCES_WITHIN: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -82,61 +79,6 @@ impl Context {
             [only] => Ok(Some(only.id.clone())),
             _ => Err(Exit::Usage(format!("--on {name} must name exactly one of: {}", known.join(", "))))?,
         }
-    }
-}
-
-/// The `sessions` topic, with the latest value of each instance that the client is aimed at.
-pub(crate) struct Sessions {
-    client: Client,
-    own: InstanceId,
-    updates: Subscription<SessionsData>,
-    by_instance: BTreeMap<InstanceId, Vec<SessionSummary>>,
-}
-
-impl Sessions {
-    pub(crate) async fn open(client: &Client) -> anyhow::Result<Self> {
-        let mut sessions = Self {
-            client: client.clone(),
-            own: client.hello().instance.clone(),
-            updates: client.subscribe(&Topic::Sessions).await?,
-            by_instance: BTreeMap::new(),
-        };
-        while !sessions.by_instance.contains_key(client.target().unwrap_or(&client.hello().instance)) {
-            sessions.changed().await?;
-        }
-        let is_aimed = client.target().is_some();
-        let others = async {
-            while !is_aimed
-                && client
-                    .hello()
-                    .instances
-                    .iter()
-                    .any(|it| it.reachable && !sessions.by_instance.contains_key(&it.id))
-            {
-                sessions.changed().await?;
-            }
-            anyhow::Ok(())
-        };
-        tokio::time::timeout(OTHER_INSTANCES_WITHIN, others).await.unwrap_or(Ok(()))?;
-        Ok(sessions)
-    }
-
-    pub(crate) async fn changed(&mut self) -> anyhow::Result<()> {
-        let update = self.updates.next().await?;
-        // A broker that came back on another port has another name, and its old rows must go.
-        let now = self.client.connection().borrow().clone();
-        if let Some(renamed) = now.filter(|now| now.instance == update.instance && now.instance != self.own) {
-            self.by_instance.remove(&std::mem::replace(&mut self.own, renamed.instance.clone()));
-        }
-        self.by_instance.insert(update.instance, update.data.sessions);
-        Ok(())
-    }
-
-    /// Those most in need of a person first.
-    pub(crate) fn rows(&self) -> Vec<SessionSummary> {
-        let mut rows: Vec<SessionSummary> = self.by_instance.values().flatten().cloned().collect();
-        rows.sort_by_key(|row| (row.state, row.waiting_since, std::cmp::Reverse(row.last_activity_at)));
-        rows
     }
 }
 

@@ -5,6 +5,7 @@ mod commands;
 mod config;
 mod context;
 mod exit;
+mod listing;
 mod mcp;
 mod naming;
 mod output;
@@ -14,12 +15,12 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// Watch, search and control Claude Code sessions.
+/// Watch, search and control Claude Code sessions. With no command, list them.
 #[derive(Parser)]
 #[command(version, after_help = exit::HELP)]
 struct Cli {
     #[command(subcommand)]
-    command: commands::Command,
+    command: Option<commands::Command>,
     #[command(flatten)]
     options: context::Options,
 }
@@ -27,6 +28,7 @@ struct Cli {
 fn main() -> ExitCode {
     allocator::tune();
     let Cli { command, options } = Cli::parse();
+    let command = command.unwrap_or_default();
     let run = || {
         let context = context::Context::new(options)?;
         let mut runtime = match command {

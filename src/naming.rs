@@ -1,8 +1,10 @@
 //! From what a person calls a session to its id.
 
+use std::io::{self, IsTerminal};
+
 use anyhow::anyhow;
 use ccmsg_client::Client;
-use ccmsg_protocol::{Op, SessionResolveArgs, SessionResolveResult, Sid};
+use ccmsg_protocol::{Op, SessionMarkSeenArgs, SessionResolveArgs, SessionResolveResult, Sid};
 
 use crate::{
     context::Context,
@@ -49,6 +51,13 @@ impl SessionName {
 impl Session {
     pub(crate) async fn call<A: Op>(&self, args: A) -> anyhow::Result<A::Result> {
         Ok(self.client.call(args).await?)
+    }
+
+    /// Clears the mark on its last turn, if a person and not a script is looking. A failure only leaves the mark.
+    pub(crate) async fn mark_seen(&self) {
+        if io::stdout().is_terminal() {
+            let _ = self.call(SessionMarkSeenArgs { sid: self.sid.clone(), turn_at: None }).await;
+        }
     }
 
     pub(crate) fn short(&self) -> &str {

@@ -16,6 +16,7 @@ mod mesh;
 mod naming;
 mod search;
 mod send;
+mod sessions;
 mod subscriber;
 
 const GROUPS: &[(&str, fn())] = &[
@@ -24,6 +25,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("search", search::run),
     ("archive", archive::run),
     ("naming", naming::run),
+    ("sessions", sessions::run),
     ("ping", search::pings_under_load),
     ("fan-out", fan_out::saturated),
     ("conversation", fan_out::conversation),

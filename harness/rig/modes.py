@@ -65,8 +65,8 @@ def live(args: Namespace, root: sandbox.Root) -> None:
         with suppress(subprocess.CalledProcessError):
             rig.tmux("kill-server")
         args.socket.unlink(missing_ok=True)
-        if args.play:  # a session in the background has a supervisor, which would start it again
-            wait_for("the sandbox to empty", lambda: not root.kill_all())
+        # A session in the background has a supervisor, which would start it again.
+        wait_for("the sandbox to empty", lambda: not root.kill_all())
 
 
 def shell(args: Namespace, root: sandbox.Root) -> None:

@@ -27,7 +27,10 @@ pub(super) async fn run(name: SessionName, context: &Context) -> anyhow::Result<
     if context.is_local(&session.client) {
         let own = session.client.on(Some(session.client.hello().instance.clone()));
         match own.call(ask(own_tmux_socket())).await {
-            Ok(way) if io::stdin().is_terminal() => return become_program(&way.arguments),
+            Ok(way) if io::stdin().is_terminal() => {
+                session.mark_seen().await;
+                return become_program(&way.arguments);
+            }
             Ok(way) => return Ok(say!("{}", line(&way.command))?),
             Err(Error::Refused(refusal)) if refusal.code == ErrorCode::SessionNotFound => {}
             Err(error) => return Err(error.into()),

@@ -47,7 +47,7 @@ pub(crate) enum Command {
     Tail(tail::Args),
     /// Find sessions by what was said in them
     Search(search::Args),
-    /// Wait until a session is idle, waiting, stopped on an error or gone, and say which
+    /// Wait until a session is idle, waiting, stopped on an error or gone, or until any needs you
     Wait(wait::Args),
     /// Give a session a message
     Send(send::Args),
@@ -104,6 +104,12 @@ pub(crate) enum Command {
     Stop,
     /// Print a shell's completion script
     Completions(completions::Args),
+}
+
+impl Default for Command {
+    fn default() -> Self {
+        Self::Ls(ls::Args::default())
+    }
 }
 
 impl Command {

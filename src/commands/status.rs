@@ -1,148 +1,160 @@
-use std::io;
+use std::{collections::HashSet, io};
 
 use ccmsg_protocol::{
-    AgentTreeNode, SessionSearchArgs, SessionState, SessionStatusData, SessionSummary, Topic,
+    AgentTreeNode, SessionState, SessionStatusData, SessionSummary, SessionSummaryData, Topic,
+};
+use serde::de::DeserializeOwned;
+
+use super::answer::shown;
+use crate::{
+    context::Context,
+    naming::{Session, SessionName},
+    output::{self, age, block, line, row, say, short, style::*},
 };
 
-use super::ls;
-use crate::{
-    context::{Context, Sessions},
-    naming::SessionName,
-    output::{self, age, block, line, say, style::*},
-};
+/// As wide as a label with its gap.
+const LABEL: usize = 11;
 
 pub(super) async fn run(name: SessionName, context: &Context) -> anyhow::Result<()> {
     let session = name.resolve(context).await?;
-    let mut updates = session.client.subscribe(&Topic::SessionStatus(session.sid.clone())).await?;
-    let status: SessionStatusData = updates.next().await?.data;
+    let status = value::<SessionStatusData>(&session, Topic::SessionStatus(session.sid.clone()));
     if context.json {
+        let status = status.await?;
+        shown::remember(context, &status.sid, status.ask.as_ref());
         return Ok(output::json(&status)?);
     }
-    let summary = Sessions::open(&session.client).await?.rows().into_iter().find(|it| it.sid == session.sid);
-    let (title, cwd) = match &summary {
-        Some(summary) => (summary.title.clone(), Some(summary.cwd.clone())),
-        None => {
-            let by_id = SessionSearchArgs { sid: Some(session.sid.to_string()), ..Default::default() };
-            session
-                .call(by_id)
-                .await?
-                .hits
-                .pop()
-                .map(|hit| (hit.title.or(hit.summary), hit.cwd))
-                .unwrap_or_default()
-        }
-    };
-    let title = title.map(|title| line(&title) + "  ").unwrap_or_default();
-    say!("{BOLD}{title}{BOLD:#}{ACCENT}{}{ACCENT:#}", *status.sid)?;
-    cwd.iter().try_for_each(|cwd| say!("Directory  {}", line(cwd)))?;
-    print_state(&status, summary.as_ref())?;
-    Ok(print_work(&status, summary.is_some_and(|it| it.state != SessionState::Ended))?)
+    let summary = value::<SessionSummaryData>(&session, Topic::SessionSummary(session.sid.clone()));
+    let (status, summary) = tokio::try_join!(status, summary)?;
+    print_state(&status, &summary.session)?;
+    shown::remember(context, &status.sid, status.ask.as_ref());
+    if let Some(ask) = &status.ask {
+        say!("\n{}", output::ask::with_advice(&status.sid, ask))?;
+    }
+    Ok(print_work(&status)?)
 }
 
-fn print_state(status: &SessionStatusData, summary: Option<&SessionSummary>) -> io::Result<()> {
-    let (style, state) = ls::state(summary.map_or(SessionState::Ended, |it| it.state));
-    let waiting =
-        summary.filter(|it| it.state == SessionState::Waiting).map(|it| format!(": {}", ls::note(it).1));
-    say!("State      {style}{state}{}{style:#}", waiting.unwrap_or_default())?;
+async fn value<D: DeserializeOwned>(session: &Session, topic: Topic) -> anyhow::Result<D> {
+    Ok(session.client.subscribe(&topic).await?.next().await?.data)
+}
 
+/// `newest` is the session's row, which is under another id if it has gone on as that.
+fn print_state(status: &SessionStatusData, newest: &SessionSummary) -> io::Result<()> {
+    let own = Some(newest).filter(|row| row.sid == status.sid);
+    let title = status.title.as_ref().map(|title| line(title) + "  ").unwrap_or_default();
+    say!("{BOLD}{title}{BOLD:#}{ACCENT}{}{ACCENT:#}", *status.sid)?;
+    field("Directory", PLAIN, status.cwd.as_deref().map(line))?;
+    field("Branch", PLAIN, own.and_then(|row| row.branch.as_deref()).map(line))?;
+
+    let (style, mut state) = row::state(status.state.unwrap_or(newest.state));
+    if status.state == Some(SessionState::Waiting) {
+        state += &format!(": {}", row::waiting(status.waiting_for.as_deref(), status.waiting_since));
+    }
+    if own.is_none() {
+        state += &format!("; it went on as {}, which is {}", short(&newest.sid), newest.state);
+    }
+    field("State", style, Some(line(&state)))?;
+    field("Not known", URGENT, status.cannot_tell.as_deref().map(line))?;
+    if let Some(row) = own {
+        let in_background = row.in_background.map(|_| "the background".to_owned());
+        field(
+            "Runs in",
+            PLAIN,
+            row.tmux.as_ref().map(|place| format!("tmux {}", line(place))).or(in_background),
+        )?;
+        field("Last said", PLAIN, row.last_reply.as_deref().map(line))?;
+    }
     if let Some(context) = &status.context {
         let effort = context.effort.as_ref().map(|effort| format!(", {effort} effort")).unwrap_or_default();
-        say!("Context    {} tokens ({})", context.tokens, line(&format!("{}{effort}", context.model)))?;
-    }
-    if let Some(error) = &status.api_error {
-        say!(
-            "Stopped    {BAD}{}{BAD:#} ({} ago)",
-            block(&error.text).replace('\n', "\n           "),
-            age(error.occurred_at)
+        field(
+            "Context",
+            PLAIN,
+            Some(line(&format!("{} tokens ({}{effort})", context.tokens, context.model))),
         )?;
     }
-    Ok(())
+    if let Some(error) = &status.api_error {
+        field("Stopped", BAD, Some(format!("{} ({} ago)", block(&error.text), age(error.occurred_at))))?;
+    }
+    let ended = own.filter(|row| row.state == SessionState::Ended);
+    field("To resume", PLAIN, ended.and_then(|row| row.resume.as_deref()).map(line))
 }
 
-fn print_work(status: &SessionStatusData, is_running: bool) -> io::Result<()> {
-    // With its process gone, work that never reported an end is neither running nor done.
-    let honest = |state: &str| match state {
-        "running" | "active" | "spawned" | "start" if !is_running => "unfinished".to_owned(),
-        state => state.to_owned(),
+fn field(label: &str, style: anstyle::Style, text: Option<String>) -> io::Result<()> {
+    let Some(text) = text else { return Ok(()) };
+    say!("{label:LABEL$}{style}{}{style:#}", text.replace('\n', &format!("\n{:LABEL$}", "")))
+}
+
+fn print_work(status: &SessionStatusData) -> io::Result<()> {
+    let state = |id: &str, recorded: &str| {
+        format!("{:10}", status.display_states.get(id).map_or(recorded, String::as_str))
     };
-    let is_open =
-        |id: &&String| status.todos.iter().any(|todo| todo.id == **id && todo.status != "completed");
-    section(
-        "Todos",
-        status.todos.iter().map(|todo| {
-            let mark = match &*todo.status {
-                "completed" => "✓",
-                "in_progress" => "▶",
-                _ => "·",
-            };
-            let blockers: Vec<&str> = todo.blocked_by.iter().filter(is_open).map(String::as_str).collect();
-            let mut row = format!("{mark} {} {}", todo.id, todo.subject);
-            row.extend(todo.owner.iter().map(|owner| format!(" @{owner}")));
-            row.extend((!blockers.is_empty()).then(|| format!(" (blocked by {})", blockers.join(", "))));
-            row
-        }),
-    )?;
-    section(
-        "Background",
-        status
-            .background
+    section("Todos", todos(status))?;
+    let background = status.background.iter().map(|task| {
+        format!("{} {:7} {}", state(&task.task_id, &task.status), task.kind.to_string(), task.description)
+    });
+    section("Background", background)?;
+    let workflows = status.workflows.iter().map(|run| {
+        let phases: String = run
+            .phases
             .iter()
-            .map(|it| format!("{:10} {:7} {}", honest(&it.status), it.kind.to_string(), it.description)),
-    )?;
-    section(
-        "Workflows",
-        status.workflows.iter().map(|it| {
-            let phases =
-                it.phases.iter().map(|phase| format!(", {} {}/{}", phase.title, phase.done, phase.total));
-            format!(
-                "{:10} {} ({} agents{})",
-                honest(&it.status),
-                it.name,
-                it.agents.len(),
-                phases.collect::<String>()
-            )
-        }),
-    )?;
-    section("Teammates", status.teammates.iter().map(|it| format!("{:10} {}", honest(&it.state), it.name)))?;
-
-    let tree = &status.agent_tree;
-    let members = tree
-        .workflows
-        .iter()
-        .flat_map(|run| run.phases.iter().flat_map(|it| &it.members).chain(&run.unassigned));
-    let mut agents = Vec::new();
-    tree.teammates.iter().chain(&tree.agents).chain(members).for_each(|node| flatten(node, &mut agents));
-    section(
-        "Agents",
-        agents.iter().map(|it| {
-            let label = it.teammate_name.as_ref().or(it.description.as_ref()).map_or("", String::as_str);
-            let run = it.workflow_id.as_ref().map(|run| format!(", run {run}")).unwrap_or_default();
-            format!(
-                "{:10} {}{label} ({}{run})",
-                honest(&it.state),
-                "  ".repeat(it.spawn_depth as usize),
-                it.agent_id
-            )
-        }),
-    )?;
+            .map(|phase| format!(", {} {}/{}", phase.title, phase.done, phase.total))
+            .collect();
+        format!("{} {} ({} agents{phases})", state(&run.task_id, &run.status), run.name, run.agents.len())
+    });
+    section("Workflows", workflows)?;
+    let teammates =
+        status.teammates.iter().map(|mate| format!("{} {}", state(&mate.name, &mate.state), mate.name));
+    section("Teammates", teammates)?;
+    let agents = agents(status).into_iter().map(|agent| {
+        let indent = "  ".repeat(agent.spawn_depth as usize);
+        let label = agent.teammate_name.as_ref().or(agent.description.as_ref()).map_or("", String::as_str);
+        let run = agent.workflow_id.as_ref().map(|run| format!(", run {run}")).unwrap_or_default();
+        format!("{} {indent}{label} ({}{run})", state(&agent.agent_id, &agent.state), agent.agent_id)
+    });
+    section("Agents", agents)?;
     section("Files outside its root", status.external_files.iter().map(|file| file.path.clone()))?;
-    section(
-        "Workspace folders",
-        status.workspace_folders.iter().map(|it| format!("{} ({})", it.path, it.name)),
-    )
+    let folders = status.workspace_folders.iter().map(|folder| format!("{} ({})", folder.path, folder.name));
+    section("Workspace folders", folders)
 }
 
-fn flatten<'a>(node: &'a AgentTreeNode, all: &mut Vec<&'a AgentTreeNode>) {
-    all.push(node);
-    node.children.iter().for_each(|child| flatten(child, all));
+fn todos(status: &SessionStatusData) -> impl Iterator<Item = String> {
+    let open: HashSet<&str> =
+        status.todos.iter().filter(|todo| todo.status != "completed").map(|todo| todo.id.as_str()).collect();
+    status.todos.iter().map(move |todo| {
+        let mark = match &*todo.status {
+            "completed" => "✓",
+            "in_progress" => "▶",
+            _ => "·",
+        };
+        let mut row = format!("{mark} {} {}", todo.id, todo.subject);
+        if let Some(owner) = &todo.owner {
+            row += &format!(" @{owner}");
+        }
+        let blockers: Vec<&str> =
+            todo.blocked_by.iter().map(String::as_str).filter(|id| open.contains(id)).collect();
+        if !blockers.is_empty() {
+            row += &format!(" (blocked by {})", blockers.join(", "));
+        }
+        row
+    })
+}
+
+/// Each agent before its descendants.
+fn agents(status: &SessionStatusData) -> Vec<&AgentTreeNode> {
+    let tree = &status.agent_tree;
+    let mut pending: Vec<&AgentTreeNode> = tree.teammates.iter().chain(&tree.agents).collect();
+    for run in &tree.workflows {
+        pending.extend(run.phases.iter().flat_map(|phase| &phase.members).chain(&run.unassigned));
+    }
+    pending.reverse();
+    let mut agents = Vec::new();
+    while let Some(agent) = pending.pop() {
+        agents.push(agent);
+        pending.extend(agent.children.iter().rev());
+    }
+    agents
 }
 
 fn section(heading: &str, rows: impl Iterator<Item = String>) -> io::Result<()> {
-    for (index, row) in rows.enumerate() {
-        if index == 0 {
-            say!("\n{BOLD}{heading}{BOLD:#}")?;
-        }
-        say!("  {}", line(&row))?;
-    }
-    Ok(())
+    let rows: String = rows.map(|row| format!("  {}\n", line(&row))).collect();
+    if rows.is_empty() { Ok(()) } else { output::print(&format!("\n{BOLD}{heading}{BOLD:#}\n{rows}")) }
 }

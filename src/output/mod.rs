@@ -3,6 +3,7 @@
 pub(crate) mod ask;
 pub(crate) mod conversation;
 pub(crate) mod hits;
+pub(crate) mod row;
 mod table;
 
 use std::{
@@ -16,8 +17,6 @@ use ccmsg_protocol::{Sid, now_ms};
 use regex::{Captures, Regex};
 use serde::Serialize;
 pub(crate) use table::{Cell, Table};
-
-use crate::config::default_config_home;
 
 /// anstream drops these for a pipe, and under `NO_COLOR`.
 pub(crate) mod style {
@@ -49,6 +48,24 @@ macro_rules! remark {
 }
 
 pub(crate) use {remark, say};
+
+/// Whole lines with styles, in one write.
+pub(crate) fn print(text: &str) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    match anstream::AutoStream::choice(&out) {
+        anstream::ColorChoice::Never => {
+            out.write_all(anstream::adapter::strip_str(text).to_string().as_bytes())
+        }
+        _ => out.write_all(text.as_bytes()),
+    }
+}
+
+/// The width to fit output to: `COLUMNS`, or else the terminal's. A pipe has none.
+pub(crate) fn columns() -> Option<usize> {
+    let stated = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let measured = || Some(console::Term::stdout().size_checked()?.1.into());
+    stated.filter(|columns| *columns > 0).or_else(measured)
+}
 
 /// One line of JSON, with the data untouched.
 pub(crate) fn json(value: &impl Serialize) -> io::Result<()> {
@@ -96,15 +113,29 @@ pub(crate) fn line(text: &str) -> String {
 
 /// As [`line`], cut to a number of columns.
 pub(crate) fn clip(text: &str, columns: usize) -> String {
-    let text = line(text);
+    let mut text = line(text);
+    if fitting(&text, columns) < text.len() {
+        text.truncate(fitting(&text, columns.saturating_sub(1)));
+        text.push('…');
+    }
+    text
+}
+
+/// How many bytes of a text fit in a number of columns.
+pub(crate) fn fitting(text: &str, columns: usize) -> usize {
     let mut used = 0;
-    let too_far = text.char_indices().find(|(_, it)| {
-        used += unicode_width::UnicodeWidthChar::width(*it).unwrap_or(0);
-        used > columns
-    });
-    too_far.map_or(text.clone(), |(at, _)| {
-        format!("{}…", &text[..text.floor_char_boundary(at.saturating_sub(1))])
-    })
+    for (at, letter) in text.char_indices() {
+        // This selector makes the character before it a wide emoji.
+        used += if letter == '\u{fe0f}' {
+            1
+        } else {
+            unicode_width::UnicodeWidthChar::width(letter).unwrap_or(0)
+        };
+        if used > columns {
+            return at;
+        }
+    }
+    text.len()
 }
 
 pub(crate) fn short(sid: &Sid) -> &str {
@@ -124,30 +155,4 @@ pub(crate) fn age(unix_ms: u64) -> String {
 pub(crate) fn local_time(unix_ms: u64, format: &str) -> String {
     let at = jiff::Timestamp::from_millisecond(unix_ms as i64).unwrap_or_default();
     at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string()
-}
-
-/// The shell command that takes a session up again, as it last ran.
-pub(crate) fn resume_command(
-    sid: &Sid,
-    cwd: &str,
-    home: Option<&str>,
-    model: Option<&str>,
-    effort: Option<&str>,
-) -> String {
-    let quoted = |word: &str| shlex::try_quote(&line(word)).unwrap_or_default().into_owned();
-    let is_default = |home: &&str| default_config_home().is_ok_and(|default| default == Path::new(home));
-    let mut command = String::new();
-    command.extend(cwd.starts_with('/').then(|| format!("cd {} && ", quoted(cwd))));
-    command.extend(
-        home.filter(|home| !is_default(home)).map(|home| format!("CLAUDE_CONFIG_DIR={} ", quoted(home))),
-    );
-    command += &format!("claude --resume {}", **sid);
-    for (option, value) in [("model", model), ("effort", effort)] {
-        command.extend(
-            value
-                .filter(|value| !value.starts_with('-'))
-                .map(|value| format!(" --{option} {}", quoted(value))),
-        );
-    }
-    command
 }

@@ -7,16 +7,6 @@ use std::{
 
 use crate::support::{archive::*, records::*, *};
 
-/// A broker that a file's mode can keep out, which root has to ask for.
-fn serve_unprivileged(scratch: &Scratch) -> Broker {
-    if !rustix::process::geteuid().is_root() {
-        return scratch.serve();
-    }
-    let mut command = scratch.command("setpriv");
-    command.args(["--bounding-set=-dac_override,-dac_read_search", env!("CARGO_BIN_EXE_ccmsg")]);
-    Broker::start(scratch, command.args(["serve", "--json", "--listen", "127.0.0.1:0"]))
-}
-
 fn with_a_secret(scratch: &Scratch, number: u32, padding: usize) -> Transcript {
     let transcript = scratch.transcript(&sid(number));
     transcript.append(filler(padding)).add([prompt("hunter2 is the word")]).add(task("1", "use hunter2"));
@@ -114,7 +104,7 @@ fn what_is_closed_is_never_shown_as_empty_or_absent() {
     let scratch = Scratch::new();
     let transcript = scratch.transcript(&sid(1));
     transcript.add([prompt("needle")]);
-    let broker = serve_unprivileged(&scratch);
+    let broker = scratch.serve_unprivileged();
     let mut user = broker.user();
     user.subscribe(&transcript.topic());
     for closed in transcript.path.ancestors().take(4) {

@@ -1,6 +1,6 @@
 //! Telling whether a session's process lives: as on a Mac, when the clock is set, and under a supervisor.
 
-use std::{fs, os::unix::process::ExitStatusExt, thread, time::Duration};
+use std::{os::unix::process::ExitStatusExt, thread, time::Duration};
 
 use ccmsg_protocol::now_ms;
 
@@ -57,25 +57,14 @@ fn setting_the_clock_ends_no_session_of_an_old_version() {
     let scratch = Scratch::new();
     let mut session = FakeSession::start(&scratch, &sid(1));
     session.set(json!({"procStart": null, "pidDomain": null}));
-    let step = scratch.write("step", "+0\n");
-    let library =
-        Ran::of(scratch.command("faketime").args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"])).ok();
-    let serve = || {
-        let mut command = scratch.ccmsg(&SERVE);
-        command.env("LD_PRELOAD", library.trim()).env("FAKETIME_TIMESTAMP_FILE", &step);
-        command.envs(
-            ["FAKETIME_NO_CACHE", "FAKETIME_DONT_FAKE_MONOTONIC", "NO_FAKE_STAT"].map(|name| (name, "1")),
-        );
-        Broker::start(&scratch, command.env("FAKETIME_FORCE_MONOTONIC_FIX", "0"))
-    };
-
-    let broker = serve();
+    scratch.set_clock("+0");
+    let broker = scratch.serve_with_clock();
     for offset in ["+0", "+3", "-3", "-8d", "+8d"] {
-        fs::rename(scratch.write("next-step", format!("{offset}\n")), &step).unwrap();
+        scratch.set_clock(offset);
         assert!(is_listed(&broker), "{offset}");
     }
     broker.stop();
-    assert!(is_listed(&serve()), "for a broker that started after the step");
+    assert!(is_listed(&scratch.serve_with_clock()), "for a broker that started after the step");
 }
 
 #[test]

@@ -151,7 +151,7 @@ fn what_was_running_is_known_after_everything_was_killed() {
     let broker = scratch.serve();
     let ended = &broker.value("peers")["last_live"][0];
     assert_eq!([&ended["title"], &ended["model"], &ended["effort"]], ["it's mine", "model-a", "high"]);
-    let resume = format!("cd '/srv/my shop' && claude --resume {} --model model-a --effort high", sid(1));
+    let resume = format!("  claude --resume {}\n", sid(1));
     let mut user = broker.user();
     user.subscribe("peers");
     let late_helper = broker.session(&sid(1));

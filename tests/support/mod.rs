@@ -5,6 +5,7 @@ pub mod archive;
 mod asking;
 mod broker;
 mod claude;
+mod conditions;
 mod nats;
 mod peer;
 mod process;

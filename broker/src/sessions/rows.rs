@@ -1,6 +1,6 @@
 //! What a session's row says. Every rule about state, order and resuming is here.
 
-use ccmsg_protocol::{SessionState, SessionSummary, TodoProgress};
+use ccmsg_protocol::{SessionState, SessionSummary, TodoProgress, now_ms};
 use ccmsg_watchers::{
     fold::{Outline, Turn},
     registry::{Activity, Running},
@@ -10,6 +10,9 @@ use ccmsg_watchers::{
 
 use super::{Sessions, ledger::Past, presence::Presence};
 use crate::state::sessions::StoredSession;
+
+/// How long a process in the background may take to begin the turn that it was started for.
+const BEGINS_WITHIN_MS: u64 = 15_000;
 
 pub(super) const DELETED: &str = "its transcript has been deleted";
 
@@ -110,10 +113,20 @@ fn state(presence: &Presence, outline: &Outline) -> SessionState {
     }
     match running.and_then(Running::activity) {
         Some(Activity::Busy) => SessionState::Busy,
+        Some(_) if running.is_some_and(|running| is_about_to_begin(running, outline)) => {
+            SessionState::Running
+        }
         Some(_) => SessionState::Idle,
         None if running.is_some() && outline.turn.is_over() => SessionState::Idle,
         None => SessionState::Running,
     }
+}
+
+/// A process in the background calls itself idle until it has taken up the prompt that it was given.
+fn is_about_to_begin(running: &Running, outline: &Outline) -> bool {
+    running.job_id.is_some()
+        && matches!(outline.turn, Turn::NotBegun | Turn::Open)
+        && running.claim.started_at.abs_diff(now_ms()) < BEGINS_WITHIN_MS
 }
 
 /// Whether a new turn is under way after an error. Background work makes a process busy too.

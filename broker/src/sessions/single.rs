@@ -8,7 +8,8 @@ use std::{
 
 use ccmsg_protocol::{AgentTreeNode, SessionState, SessionStatusData, SessionSummary, Sid};
 use ccmsg_watchers::{
-    registry::Check,
+    platform,
+    registry::{Check, Running},
     repo::Checkout,
     status::{Beside, Status},
 };
@@ -42,7 +43,7 @@ impl Lookup {
         sid: &Sid,
         round: &Round<'_>,
     ) -> io::Result<SessionSummary> {
-        let view = sessions.view_for(round, Check::Quick);
+        let view = view_about(sessions, sid, round);
         let mut earlier = Vec::new();
         let mut sid = sid.clone();
         while earlier.len() < MOST_LINKS
@@ -65,7 +66,7 @@ impl Lookup {
         beside: &mut Beside,
         round: &Round<'_>,
     ) -> io::Result<SessionStatusData> {
-        let view = sessions.view_for(round, Check::Quick);
+        let view = view_about(sessions, sid, round);
         let row = self.row(sessions, &view, sid, round)?;
         let continued_in = self.successor(sessions, &view, sid, round)?;
         let mut current = status.current(round.for_newcomer, round.cancel)?;
@@ -139,6 +140,26 @@ impl Lookup {
 
     fn fold(&mut self, sessions: &Sessions, sid: &Sid) -> Arc<Status> {
         self.folds.entry(sid.clone()).or_insert_with(|| sessions.statuses.get(sid, None)).clone()
+    }
+}
+
+/// A new subscriber needs no scan of all sessions if this one's processes are as they were.
+fn view_about(sessions: &Sessions, sid: &Sid, round: &Round<'_>) -> Arc<View> {
+    let view = sessions.roster.view();
+    let is_as_it_was = |process: &Arc<Running>| {
+        Running::read(&process.home, process.claim.pid).as_ref() == Some(process)
+            && platform::is_alive(&process.claim).is_ok_and(|is_alive| is_alive)
+    };
+    if !round.for_newcomer {
+        return view;
+    }
+    let processes: Vec<&Arc<Running>> = view.processes.iter().filter(|process| process.sid == *sid).collect();
+    if processes.is_empty() {
+        sessions.rescan_with(Check::Quick)
+    } else if view.cannot_tell.is_empty() && processes.into_iter().all(is_as_it_was) {
+        view
+    } else {
+        sessions.rescan()
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::{
     io,
+    path::PathBuf,
     sync::{Arc, atomic::AtomicBool},
 };
 
-use ccmsg_protocol::{SessionSummary, Sid};
+use ccmsg_protocol::{SessionState, SessionSummary, Sid};
 use ccmsg_watchers::{
     registry::Running,
     repo::{Checkout, Place},
@@ -51,9 +52,9 @@ pub(super) struct Known {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Effort {
-    /// Gives up rather than wait or read much.
+    /// Gives up rather than wait or read much. The keeper's sweeps use it, so it looks at the repository too.
     IfQuick,
-    /// Looks at the repository only if something else has changed, or a sweep is the reason.
+    /// For someone who waits. It looks at the repository only if something else has changed.
     Whole,
 }
 
@@ -140,8 +141,8 @@ impl State {
             Arc::ptr_eq(&before.presence, &presence)
                 && (Arc::ptr_eq(&before.overview, &overview) || before.overview == overview)
                 && before.problem == problem
-                // What is asked also depends on agents' transcripts, hooks and the screen.
-                && presence.waiting.is_none()
+                // An ask also depends on agents, hooks and the screen, and `running` on the time.
+                && !matches!(before.row.state, SessionState::Waiting | SessionState::Running)
         });
         if effort == Effort::Whole && unchanged.is_some() {
             return before;
@@ -203,7 +204,7 @@ impl State {
 }
 
 /// The overview, and what to watch for its next change.
-type CaughtUp = (Arc<Overview>, Vec<std::path::PathBuf>);
+type CaughtUp = (Arc<Overview>, Vec<PathBuf>);
 
 fn catch_up(status: &Status, effort: Effort) -> io::Result<Option<CaughtUp>> {
     let current = match effort {

@@ -47,10 +47,14 @@ pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
         reader.go_back(args.lines).await?;
     }
     reader.print_to_end().await?;
+    let is_an_agents = args.agent.is_some() || args.teammate.is_some();
+    if !is_an_agents {
+        session.mark_seen().await;
+    }
     if !args.follow {
         return Ok(());
     }
-    if args.agent.is_some() || args.teammate.is_some() {
+    if is_an_agents {
         let mut updates = reader.subscribe().await?;
         loop {
             show(&mut reader, updates.next_event().await?).await?;
