@@ -3,7 +3,7 @@ import { appendFileSync } from "node:fs";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
 import { Bed } from "./support/bed";
-import { button, gone, sees, visit } from "./support/browser";
+import { button, gone, inSight, sees, visit } from "./support/browser";
 import { injected, lines, numbered, prompt, record, reply, thinking, tool } from "./support/records";
 
 /** The numbers of the `line N` replies in the page, which must follow one another. */
@@ -16,12 +16,8 @@ async function unbrokenRun(page: Page): Promise<number[]> {
   return numbers;
 }
 
-function inSight(page: Page, text: string): Promise<unknown> {
-  return page.waitForFunction((wanted) => {
-    const row = [...document.querySelectorAll(".reply")].find((it) => it.textContent === wanted);
-    const box = row?.getBoundingClientRect();
-    return box && row?.contains(document.elementFromPoint(box.left + 4, box.top + box.height / 2));
-  }, text);
+function replyInSight(page: Page, text: string): Promise<void> {
+  return inSight(page.locator(".reply").getByText(text, { exact: true }));
 }
 
 test("a conversation shows Markdown, code, folded calls, diffs and thinking", async (t) => {
@@ -56,7 +52,7 @@ test("a conversation shows Markdown, code, folded calls, diffs and thinking", as
   await sees(page.locator(".diff del"), "old");
   await sees(page.locator(".diff ins"), "new");
   assert.equal(await page.getByRole("cell").count(), 2);
-  assert.equal(await page.getByText("said once").count(), 1);
+  assert.equal(await page.locator(".entries").getByText("said once").count(), 1);
   assert.equal(await page.getByText(/private thought|side chain|not for people/).count(), 0);
 
   await page.getByText("Thinking").click();
@@ -77,7 +73,7 @@ test("it resumes after a lost connection with no gap and no repeat", async (t) =
     session.append(numbered(from + 10, from + 30));
     await bed.startBroker();
     session.append(numbered(from + 30, from + 40));
-    await inSight(page, `line ${from + 39}`);
+    await replyInSight(page, `line ${from + 39}`);
   }
   assert.equal((await unbrokenRun(page)).length, 130);
 });
@@ -98,11 +94,10 @@ test("a large transcript opens at its end and pages both ways in a bounded page"
   const padding = { type: "api-request-blob", text: "é".repeat(1000) };
   for (let from = 0; from < 30_000; from += 500) {
     session.append(numbered(from, from + 500).flatMap((it) => [it, padding]));
-    // These bytes arrive at another length, so offsets inside their page cannot be counted.
     if (from === 29_000) appendFileSync(session.file, Buffer.from([0xff, 0xfe, 0x0a]));
   }
   const page = await visit(t, bed, `session/${session.sid}`);
-  await inSight(page, "line 29999");
+  await replyInSight(page, "line 29999");
 
   const scroller = page.getByRole("region", { name: "Conversation" });
   for (let top = 30_000; top > 29_350; ) {
@@ -113,7 +108,7 @@ test("a large transcript opens at its end and pages both ways in a bounded page"
     });
     top = Number(/\d+/.exec(shown));
     await page.getByText(`line ${top - 1}`, { exact: true }).waitFor();
-    await inSight(page, shown);
+    await replyInSight(page, shown);
     assert.ok((await unbrokenRun(page)).length < 500);
   }
 
@@ -124,9 +119,9 @@ test("a large transcript opens at its end and pages both ways in a bounded page"
   await unbrokenRun(page);
 
   await button(page, "Jump to latest").click();
-  await inSight(page, "line 30004");
+  await replyInSight(page, "line 30004");
   session.append(numbered(30_005, 33_000));
-  await inSight(page, "line 32999");
+  await replyInSight(page, "line 32999");
   assert.ok((await unbrokenRun(page)).length <= 240);
 });
 
@@ -134,19 +129,55 @@ test("new lines do not move a reader who has scrolled up", async (t) => {
   const bed = await Bed.start(t);
   const session = await bed.running(numbered(20, 40));
   const page = await visit(t, bed, `session/${session.sid}`);
-  await inSight(page, "line 39");
+  await replyInSight(page, "line 39");
   await page.getByRole("region", { name: "Conversation" }).press("Home");
-  await inSight(page, "line 20");
+  await replyInSight(page, "line 20");
   session.append(numbered(40, 60));
   await sees(page, "line 59");
-  await inSight(page, "line 20");
+  await replyInSight(page, "line 20");
+});
+
+test("Back returns to the reading place, and there is a jump to the start", async (t) => {
+  const bed = await Bed.start(t);
+  const session = await bed.running(numbered(0, 1000));
+  session.agent("ahelper01", { description: "Helper" }, [reply("the helper's words")]);
+  const page = await visit(t, bed, `session/${session.sid}`);
+  await replyInSight(page, "line 999");
+  await page.getByText("line 965").evaluate((line) => line.scrollIntoView({ block: "center" }));
+  await button(page, "Jump to latest").waitFor();
+  for (const [link, text] of Object.entries({
+    Helper: "the helper's words",
+    Sessions: "1 session running",
+  })) {
+    await page.getByRole("link", { name: link }).click();
+    await sees(page, text);
+    await page.goBack();
+    await replyInSight(page, "line 965");
+  }
+  await button(page, "Jump to the start").click();
+  await replyInSight(page, "line 0");
+  await page.getByRole("region", { name: "Conversation" }).press("End");
+  await replyInSight(page, "line 999");
+});
+
+test("opening a call does not stop the following", async (t) => {
+  const bed = await Bed.start(t);
+  const output = "a line of output\n".repeat(60);
+  const session = await bed.running([...numbered(0, 30), ...tool("Bash", { command: "make all" }, output)]);
+  const page = await visit(t, bed, `session/${session.sid}`);
+  await page.getByText("make all").click();
+  await sees(page, "a line of output");
+  session.append(numbered(30, 60));
+  await replyInSight(page, "line 59");
 });
 
 test("a record of megabytes is clipped, and paging gets past it", async (t) => {
   const bed = await Bed.start(t);
   const { sid } = bed.transcript([prompt("before it"), reply("word ".repeat(1_000_000)), prompt("after it")]);
   const page = await visit(t, bed, `session/${sid}`);
-  await sees(page, "after it", "characters left");
+  await sees(page, "after it");
+  await button(page, "Show all").click();
+  await sees(page, "characters left");
   await page.getByRole("region", { name: "Conversation" }).press("Home");
   await sees(page, "before it");
 });
@@ -160,8 +191,8 @@ test("a fork shows its seam, and leads to its original", async (t) => {
     ...numbered(3, 400),
   ]);
   const page = await visit(t, bed, `session/${fork.sid}`);
-  await page.getByRole("button", { name: "Forked from" }).click();
-  await inSight(page, "line 3");
+  await page.getByRole("link", { name: "Forked from" }).click();
+  await replyInSight(page, "line 3");
   assert.equal(await page.locator(".seam + article").textContent(), "line 3");
   await page.getByRole("link", { name: "the original session" }).click();
   await sees(page, "only in the original");

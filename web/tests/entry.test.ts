@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
-import { Bed, BINARY } from "./support/bed";
+import { Bed, BINARY, eventually } from "./support/bed";
 import { blankPage, button, gone, sees, signIn, visit } from "./support/browser";
 import { prompt, reply, title } from "./support/records";
 
@@ -17,8 +17,54 @@ test("the token leaves the address, and a bookmark works in a new tab", async (t
   await sees(tab, "Old work", "hello there");
   await tab.goto(`http://${bed.address}/#/session/${crypto.randomUUID()}`);
   await sees(tab, "There is no such session");
-  await button(tab, "Sign out").click();
-  await sees(tab, "Sign in to ccmsg");
+});
+
+test("signing out holds for every tab, also for one that reconnects", async (t) => {
+  const bed = await Bed.start(t);
+  await bed.running([title("Asking")], { status: "waiting" });
+  const linked = await visit(t, bed);
+  const [leaving, other] = [await linked.context().newPage(), await linked.context().newPage()];
+  for (const tab of [leaving, other]) {
+    await tab.goto(`http://${bed.address}/`);
+    await sees(tab, "Asking");
+  }
+  await bed.killBroker();
+  await sees(linked, "Offline.");
+  await button(leaving, "Sign out").click();
+  await bed.startBroker();
+  for (const tab of [linked, leaving, other]) {
+    await sees(tab, "Sign in to ccmsg");
+    assert.equal(await tab.title(), "ccmsg");
+  }
+  await other.reload();
+  await sees(other, "Sign in to ccmsg");
+  assert.equal(await other.evaluate("localStorage.getItem('ccmsg.token')"), null);
+
+  await signIn(leaving, bed);
+  await sees(linked, "Asking");
+});
+
+test("only the broker's own word means refused", async (t) => {
+  const bed = await Bed.start(t);
+  const page = await blankPage(t);
+  // A proxy in front, or a broker that is stopping: the page is served, and every upgrade fails.
+  let upgrades = 0;
+  let isStopping = true;
+  await page.routeWebSocket(/ws$/, (socket) => {
+    upgrades++;
+    if (isStopping) socket.close();
+    else socket.connectToServer();
+  });
+  const statuses = [401, 403, 502];
+  await page.route(/ws$/, (route) => {
+    const status = statuses.pop();
+    return status ? route.fulfill({ status }) : route.continue();
+  });
+  await page.goto(`http://${bed.address}/#token=${bed.token}`);
+  await sees(page, "Offline.");
+  await eventually("more attempts", () => upgrades > 5);
+  isStopping = false;
+  await sees(page, "No sessions yet");
 });
 
 test("a wrong token is told from a broker that is away", async (t) => {
@@ -85,7 +131,7 @@ test("at phone width every view fits, and every control has a name", async (t) =
     status: "waiting",
   });
   bed.write("site/a.md", `# ${long}\n`);
-  const page = await visit(t, bed, "", { viewport: { width: 360, height: 700 } });
+  const page = await visit(t, bed, "", { viewport: { width: 320, height: 700 } });
   const views = {
     "": ".session-row",
     [`session/${sid}`]: ".reply",
@@ -98,7 +144,7 @@ test("at phone width every view fits, and every control has a name", async (t) =
     await page.goto(`http://${bed.address}/#/${place}`);
     await page.locator(landmark).first().waitFor();
     const overflows = await page
-      .locator("html, main, .scroller, .editor")
+      .locator("html, .top-bar, main, .scroller, .editor")
       .evaluateAll((boxes) => boxes.some((box) => box.scrollWidth > box.clientWidth));
     assert.equal(overflows, false, place);
     assert.doesNotMatch(

@@ -45,7 +45,7 @@ async function hostile(t: TestContext): Promise<{ text: string; isHarmless(page:
 test("hostile text in every field of a session stays text", async (t) => {
   const [bed, { text, isHarmless }] = [await Bed.start(t), await hostile(t)];
   const cwd = bed.path(MARKUP);
-  bed.write(`${MARKUP}/.git/HEAD`, `ref: refs/heads/${MARKUP}\n`);
+  bed.repository(MARKUP, MARKUP.replaceAll(" ", "/"));
   const file_path = bed.write(`${MARKUP}/${MARKUP}.html`, text);
   const records = [
     title(MARKUP),

@@ -1,7 +1,5 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { test } from "node:test";
-import { resumeCommand } from "../src/sessions/resume";
 import { Bed } from "./support/bed";
 import { blankPage, button, clipboard, gone, sees, signIn, visit } from "./support/browser";
 import { numbered, prompt, reply, title } from "./support/records";
@@ -24,10 +22,7 @@ test("a search highlights as you type, and jumps to the place", async (t) => {
   await button(page, "Copy resume command").click();
   await button(page, "Copied").waitFor();
   const home = `CLAUDE_CONFIG_DIR=${bed.path(".claude")}`;
-  assert.equal(
-    await clipboard(page),
-    `cd ${bed.path("shop")} && ${home} claude --resume ${sid} --model model-a`,
-  );
+  assert.equal(await clipboard(page), `cd ${bed.path("shop")} && ${home} claude --resume ${sid}`);
 
   await page.locator(".match").click();
   await sees(page, "line 499", "line 500");
@@ -99,18 +94,4 @@ test("one search is in flight at a time, and the last words win", async (t) => {
   release();
   await sees(page.locator("mark"), "alpha");
   assert.deepEqual(asked, ["a", "alpha"]);
-});
-
-test("a resume command survives the shell, whatever the folder is called", () => {
-  const cwd = '/srv/it\'s $(echo x) `echo y` \\ "z"; end';
-  const command = resumeCommand({
-    sid: "abc",
-    cwd,
-    config_dir: "/home/dev/.claude",
-    model: "--help",
-    effort: "a\nb",
-  });
-  const echoing = 'cd() { printf "%s|" "$@"; }; claude() { printf "%s|" "$CLAUDE_CONFIG_DIR" "$@"; }';
-  const heard = execFileSync("/bin/sh", ["-c", `${echoing}; ${command}`], { encoding: "utf8", env: {} });
-  assert.equal(heard, `${cwd}||--resume|abc|--effort|a\ufffdb|`);
 });

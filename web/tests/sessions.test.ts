@@ -4,7 +4,7 @@ import { Bed } from "./support/bed";
 import { blankPage, button, gone, sees, signIn, visit } from "./support/browser";
 import { apiError, prompt, reply, title, todo } from "./support/records";
 
-test("sessions that need a person come first, from one subscription", async (t) => {
+test("sessions that need a person come first, with no subscription for each", async (t) => {
   const bed = await Bed.start(t);
   const ending = await bed.running([title("Ending")]);
   await bed.running([title("Resting")]);
@@ -44,7 +44,7 @@ test("sessions that need a person come first, from one subscription", async (t) 
     "Ending",
   ]);
   assert.equal(await page.title(), "(2) ccmsg");
-  assert.deepEqual(topics.flat().sort(), ["instances", "sessions"]);
+  assert.deepEqual(topics.flat().sort(), ["ended_sessions", "instances", "running_sessions"]);
 
   await button(page, "Remove from this list").click();
   await gone(row("Ending"));
@@ -57,9 +57,10 @@ test("notifications come only on request, once for each need", async (t) => {
   const bed = await Bed.start(t);
   const [early, late] = [await bed.running([title("Early")]), await bed.running([title("Late")])];
   const page = await blankPage(t);
-  await page.addInitScript(`window.shown = [];
+  await page.context().addInitScript(`window.shown = [];
     window.Notification = class {
-      static requestPermission = async () => "granted";
+      static get permission() { return localStorage.permission; }
+      static requestPermission = async () => (localStorage.permission = "granted");
       constructor(title, { body }) { shown.push(title + ": " + body); }
     };`);
   await signIn(page, bed);
@@ -72,6 +73,34 @@ test("notifications come only on request, once for each need", async (t) => {
   early.register({ status: "busy" });
   await sees(page, "1 session needs you");
   assert.deepEqual(await page.evaluate("shown"), ["Late: Waiting: input needed"]);
+
+  const tab = await page.context().newPage();
+  await tab.goto(`http://${bed.address}/`);
+  await sees(tab, "1 session needs you");
+  assert.deepEqual(await tab.evaluate("shown"), []);
+  await tab.getByRole("button", { pressed: true }).click();
+  await gone(page.getByRole("button", { pressed: true }));
+  await button(page, "Notify me when a session needs me").click();
+  await tab.getByRole("button", { pressed: true }).waitFor();
+  await tab.evaluate("localStorage.permission = 'denied'; dispatchEvent(new Event('focus'))");
+  await gone(tab.getByRole("button", { pressed: true }));
+});
+
+test("a finished turn is marked until its page is looked at", async (t) => {
+  const bed = await Bed.start(t);
+  const session = await bed.running([title("Sweeping"), prompt("sweep")], {
+    status: "busy",
+    tmux: "work:@1.%2",
+  });
+  const page = await visit(t, bed);
+  await sees(page, "Sweeping", "work:@1.%2");
+  session.append([reply("The floor is clean.")]);
+  session.register({ status: "idle", statusUpdatedAt: Date.now() });
+  await sees(page, "new reply", "The floor is clean.");
+
+  const tab = await page.context().newPage();
+  await tab.goto(`http://${bed.address}/#/session/${session.sid}`);
+  await gone(page.getByText("new reply"));
 });
 
 test("the keyboard alone opens a session, the help and the search", async (t) => {
@@ -98,6 +127,8 @@ test("on a mesh, rows and hits name their machine, and a lost one is reported", 
     sid: crypto.randomUUID(),
     instance: far,
     state: "waiting",
+    needs_you: true,
+    order: "",
     title: "Distant",
     cwd: "/srv",
     last_activity_at: 1,
@@ -107,6 +138,12 @@ test("on a mesh, rows and hits name their machine, and a lost one is reported", 
 
   // The real broker answers; the frames of a second one are added on the way.
   const page = await blankPage(t);
+  await page.addInitScript(`window.shown = [];
+    localStorage["ccmsg.notifications"] = "on";
+    window.Notification = class {
+      static permission = "granted";
+      constructor(title) { shown.push(title); }
+    };`);
   await page.routeWebSocket(/ws$/, (socket) => {
     const server = socket.connectToServer();
     const send = (topic: string, instance: string, data: object): void =>
@@ -119,11 +156,11 @@ test("on a mesh, rows and hits name their machine, and a lost one is reported", 
     server.onMessage((text) => {
       const frame = JSON.parse(String(text));
       socket.send(JSON.stringify(frame.hits ? { ...frame, unreachable: [far] } : frame));
-      if (!frame.ev || frame.topic !== "sessions") return;
+      if (!frame.ev || frame.topic !== "running_sessions") return;
       announce = (reachable) => {
         const here = { id: frame.instance, host: "laptop", reachable: true };
         send("instances", here.id, { instances: [here, { id: far, host: "builder", reachable }] });
-        send("sessions", far, { sessions: reachable ? [row] : [] });
+        send("running_sessions", far, { sessions: reachable ? [row] : [] });
       };
     });
   });
@@ -134,11 +171,12 @@ test("on a mesh, rows and hits name their machine, and a lost one is reported", 
   announce(true);
   await sees(page.getByRole("listitem").first(), "Distant", "builder");
   await sees(page.getByRole("listitem").last(), "Nearby", "laptop");
+  assert.deepEqual(await page.evaluate("shown"), [], "a machine's first list is no news");
   await page.getByLabel("Machine").selectOption("builder");
   await gone(page.getByText("Nearby"));
 
   announce(false);
-  await sees(page, "builder is unreachable");
+  await sees(page, "builder is unreachable", "Cannot tell whether anything needs you");
   await gone(page.getByText("Distant"));
   await page.goto(`http://${bed.address}/#/search?q=needle`);
   await sees(page, "Not searched, because unreachable: builder");

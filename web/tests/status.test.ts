@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { appendFileSync } from "node:fs";
+import { appendFileSync, symlinkSync } from "node:fs";
 import { test } from "node:test";
 import { Bed } from "./support/bed";
 import { button, gone, sees, visit } from "./support/browser";
@@ -24,7 +24,7 @@ test("todos, context and background work follow the session, also past its crash
   await sees(section("Todos"), "Lay the pipe");
 
   await session.crash();
-  await sees(section("Background"), "unknown");
+  await sees(section("Background"), "unfinished");
   assert.doesNotMatch(await section("Background").innerText(), /running|completed/);
 });
 
@@ -55,7 +55,7 @@ test("teammates, nested agents and workflow members each open their transcript",
   bed.write(session.file.replace(".jsonl", `/workflows/${run}.json`), JSON.stringify(summary));
 
   const page = await visit(t, bed, `session/${session.sid}`);
-  await sees(page, "Teammate checker", "All clear");
+  await sees(page, "Teammate · checker", "All clear");
   await sees(page.getByRole("region", { name: "Workflows" }), "audit", "Inspect", "1/1", "Mend");
   await sees(page.locator(".tree .tree"), "Dig");
   const voices = { checker: "teammate", Survey: "parent", "Scan the cart": "member", Dig: "child" };
@@ -73,16 +73,18 @@ test("files that the session names open read-only, and others do not", async (t)
   const bed = await Bed.start(t);
   bed.write("shop/src/cart.ts", "the root's cart");
   bed.write("shop/app/src/cart.ts", "the app's cart");
+  symlinkSync("src", bed.path("shop/shortcut"));
+  bed.write("shop/app/to do.md", "a name with a space");
   const [used, unused] = [
     bed.write("notes/used.txt", "outside but used"),
-    bed.write("notes/unused.txt", "no"),
+    bed.write("notes/unused.txt", "only the agent read this"),
   ];
   const records = [
     ...tool("Read", { file_path: used }),
-    reply(`See \`src/cart.ts:3\` and [this](${unused}).`),
+    reply(`See \`src/cart.ts:3\` and [this](${unused}), [a list](to%20do.md#top) or [the sources](src/).`),
   ];
-  const { sid } = bed.transcript(records.map((it) => ({ ...it, cwd: bed.path("shop/app") })));
-  const page = await visit(t, bed, `session/${sid}`);
+  const session = bed.transcript(records.map((it) => ({ ...it, cwd: bed.path("shop/app") })));
+  const page = await visit(t, bed, `session/${session.sid}`);
   const dialog = page.getByRole("dialog");
   async function open(name: string, ...texts: string[]): Promise<void> {
     await page.getByRole("link", { name }).click();
@@ -90,7 +92,9 @@ test("files that the session names open read-only, and others do not", async (t)
     await button(dialog, "Close").click();
   }
   await open("src/cart.ts:3", "the app's cart", "read-only");
-  await open("this", "outside the session's folders");
+  await open("a list", "a name with a space");
+  await open("the sources", "cart.ts");
+  await open("this", "outside");
   await page.locator("summary").click();
   await open("Open used.txt", "outside but used");
 
@@ -98,7 +102,13 @@ test("files that the session names open read-only, and others do not", async (t)
   await sees(dialog, "src");
   await dialog.getByRole("link", { name: "Parent folder" }).click();
   await sees(dialog, ".git");
-  await dialog.getByRole("link", { name: "src" }).click();
+  assert.equal(await dialog.getByRole("link", { name: "Parent folder" }).count(), 0);
+  await dialog.getByRole("link", { name: "shortcut" }).click();
   await dialog.getByRole("link", { name: "cart.ts" }).click();
   await sees(dialog, "the root's cart");
+
+  session.agent("areader01", { description: "Reader" }, tool("Read", { file_path: unused }));
+  await page.goto(`http://${bed.address}/#/session/${session.sid}?agent=areader01`);
+  await page.getByText("unused.txt").click();
+  await open("Open unused.txt", "only the agent read this");
 });

@@ -1,18 +1,25 @@
 // The brokers that this one knows, and the topics to which each of them contributes a value.
 
-import { computed, type ReadonlySignal, signal } from "@preact/signals";
-import type { InstanceInfo, Topics } from "../protocol/types";
+import { computed, effect, type ReadonlySignal, signal } from "@preact/signals";
+import type { InstancesData, Topics } from "../protocol/types";
 import { broker } from "./broker";
 
-const announced = signal<InstanceInfo[] | undefined>(undefined);
+const announced = signal<InstancesData | undefined>(undefined);
 broker.subscribe("instances", undefined, {
-  frame({ instances }) {
-    announced.value = instances;
+  frame(data) {
+    announced.value = data;
   },
 });
 
-export const instances = computed(() => announced.value ?? broker.hello.value?.instances ?? []);
+export const instances = computed(() => announced.value?.instances ?? broker.hello.value?.instances ?? []);
 export const isMesh = computed(() => instances.value.length > 1);
+export const unreachable = computed(() => instances.value.filter(({ reachable }) => !reachable));
+/** Why machines may be missing altogether. */
+export const meshProblem = computed(() => announced.value?.problem);
+/** Whether every machine is known to be heard from. */
+export const isMeshWhole = computed(
+  () => announced.value !== undefined && !meshProblem.value && unreachable.value.length === 0,
+);
 
 /** A machine's name, or the broker's address where that name would not tell two apart. */
 export function machineName(id: string): string {
@@ -30,24 +37,46 @@ export function machineParam(id: string): string | undefined {
   return isMesh.value ? id : undefined;
 }
 
-/** The latest value from each instance; `undefined` until the first. Subscribed while anything reads it. */
-export function perInstance<Family extends "sessions" | "peers" | "live_workspaces">(
-  family: Family,
-): ReadonlySignal<Map<string, Topics[Family]> | undefined> {
+type PerInstance = "running_sessions" | "ended_sessions" | "live_workspaces";
+
+/** The latest value from each instance; `undefined` until the first. */
+export interface Gathered<Value> extends ReadonlySignal<Map<string, Value> | undefined> {
+  /** Why values may be missing or out of date, by instance. */
+  problems: ReadonlySignal<Map<string, Error>>;
+}
+
+/** Subscribed while anything reads its values. */
+export function perInstance<Family extends PerInstance>(family: Family): Gathered<Topics[Family]> {
   let latest = new Map<string, Topics[Family]>();
   let unsubscribe: (() => void) | undefined;
+  const problems = signal(new Map<string, Error>());
+
+  function setProblem(error: Error | undefined, instance: string): void {
+    const changed = new Map(problems.peek());
+    if (error) changed.set(instance, error);
+    else changed.delete(instance);
+    problems.value = changed;
+  }
+
   const values = signal<typeof latest | undefined>(undefined, {
     watched() {
       unsubscribe = broker.subscribe(family, undefined, {
         opened() {
           latest = new Map();
+          problems.value = new Map();
         },
         frame(data, instance) {
           values.value = new Map(latest.set(instance, data));
         },
+        failed: (error) => setProblem(error, broker.hello.peek()?.instance ?? ""),
+        problem: setProblem,
       });
     },
     unwatched: () => unsubscribe?.(),
   });
-  return values;
+  // Nothing of a broker's stays in the page after signing out.
+  effect(() => {
+    if (!broker.hello.value) values.value = undefined;
+  });
+  return Object.assign(values, { problems });
 }

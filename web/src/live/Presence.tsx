@@ -2,9 +2,9 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { broker } from "../broker/broker";
 import { isReachable } from "../broker/mesh";
-import { quoted } from "../sessions/resume";
 import { Button, Command } from "../ui/buttons";
 import { Dialog } from "../ui/Dialog";
+import { quoted } from "./quoted";
 import type { Workspace } from "./workspace";
 
 export function Presence({

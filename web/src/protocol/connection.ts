@@ -185,7 +185,7 @@ export class Connection {
 }
 
 function failureOf(error: WireError): Failure {
-  return new Failure(error.code, error.msg);
+  return new Failure(error.code, error.msg, error.retryable);
 }
 
 /**

@@ -21,7 +21,7 @@ export interface Listener<Data> {
   /** The stream has started, or started again. A snapshot follows. */
   opened?(): void;
   frame(data: Data, instance: InstanceId): void;
-  /** The stream could not be started. It is tried again. */
+  /** The stream could not be started. It is tried again if the error is retryable, and after a reconnect. */
   failed?(error: Failure): void;
   /** An instance cannot tell the topic's value, or, without an error, it can again. */
   problem?(error: Failure | undefined, instance: InstanceId): void;
@@ -83,8 +83,7 @@ export class Streams {
     } catch (error) {
       const isCurrent = start === stream.starts && stream.listeners.size > 0;
       if (!isCurrent || !(error instanceof Failure) || hasCode(error, "offline")) return;
-      // What was missing may appear: a machine, a session, a file's permissions.
-      stream.retry = setTimeout(() => this.#start(topic, stream), RETRY_MS);
+      if (error.retryable) stream.retry = setTimeout(() => this.#start(topic, stream), RETRY_MS);
       for (const listener of [...stream.listeners]) listener.failed?.(error);
       return;
     }

@@ -1,7 +1,6 @@
 import type { ComponentChild, VNode } from "preact";
 import type { SessionSearchHit, SessionSearchMatch } from "../protocol/types";
 import { Place, StateBadge } from "../sessions/parts";
-import { resumeCommand } from "../sessions/resume";
 import { sessionLink, sessions, titleOf } from "../sessions/roster";
 import { CopyButton } from "../ui/buttons";
 import { bytes } from "../ui/format";
@@ -25,7 +24,7 @@ export function Hit({ hit }: { hit: SessionSearchHit }): VNode {
             <span title={hit.file}>{bytes(hit.size)}</span>
           </p>
         </div>
-        <CopyButton named text={resumeCommand(hit)} label="Copy resume command" />
+        {hit.resume && <CopyButton named text={hit.resume} label="Copy resume command" />}
       </header>
       {hit.matches.map((match) => (
         <a

@@ -1,72 +1,38 @@
 import { CornerLeftUp, File, Folder } from "lucide-preact";
 import type { VNode } from "preact";
-import { broker, Failure } from "../broker/broker";
+import { broker } from "../broker/broker";
 import { useLoad } from "../broker/hooks";
-import type { DirListResult, FileReadResult, FileScope, FolderScope } from "../protocol/types";
-import { linkHere, setParams } from "../shell/route";
+import type { DirEntry, DirListResult, FileReadResult } from "../protocol/types";
+import { linkHere, route, setParams } from "../shell/route";
 import { Code, languageOf } from "../text/Code";
 import { Dialog } from "../ui/Dialog";
-import { bytes } from "../ui/format";
+import { bytes, plural } from "../ui/format";
 import { Loading, Problem } from "../ui/states";
 import { Ago } from "../ui/time";
-import type { Session } from "./session";
+import type { Target } from "./session";
 
 const LISTED_ENTRIES = 2000;
 
-export function FileViewer({ session, file, dir }: { session: Session; file?: string; dir?: string }): VNode {
-  const { target, about } = session;
-  // A reply may name a line, which is no part of the file's name.
-  const named = (file ?? dir ?? "").replace(/(#L[\dL-]+|(:\d+)+)$/, "");
-  const path = named.startsWith("/") ? named : about.cwd && `${about.cwd}/${named}`;
-  const { value, error } = useLoad<FileReadResult | DirListResult>(
-    () => (path ? load(path) : undefined),
-    [path],
-  );
+export function FileViewer({ target, file, dir }: { target: Target; file?: string; dir?: string }): VNode {
+  const path = file ?? dir ?? "";
+  const { value, error } = useLoad(load, []);
 
-  async function load(path: string): Promise<FileReadResult | DirListResult> {
-    // A session whose folder is gone may still have used files elsewhere.
-    const top = await broker.call("dir_list", { ...target, kind: "contained" }).catch(() => undefined);
-    return file
-      ? inAnyScope<FileScope, FileReadResult>(path, top?.root, ["workspace", "external"], (args) =>
-          broker.call("file_read", { ...target, ...args }),
-        )
-      : inAnyScope<FolderScope, DirListResult>(path, top?.root, ["workspace"], (args) =>
-          broker.call("dir_list", { ...target, ...args }),
-        );
+  async function load(): Promise<FileReadResult | DirListResult> {
+    const args = { ...target, kind: "any" as const, path };
+    if (!file) return broker.call("dir_list", args);
+    // A link in a reply does not say whether it leads to a file or a folder.
+    return broker
+      .call("file_read", { ...args, agent_id: route.peek().params.agent })
+      .catch((failure) => broker.call("dir_list", args).catch(() => Promise.reject(failure)));
   }
+
   return (
-    <Dialog wide title={named} onClose={() => setParams({ file: undefined, dir: undefined })}>
+    <Dialog wide title={path} onClose={() => setParams({ file: undefined, dir: undefined })}>
       <Problem error={error} />
       {!value && !error && <Loading what="Reading" />}
-      {value &&
-        ("entries" in value ? <Listing folder={path ?? ""} listing={value} /> : <Contents file={value} />)}
+      {value && ("entries" in value ? <Listing listing={value} /> : <Contents file={value} />)}
     </Dialog>
   );
-}
-
-/** It climbs out and back in, since the path may reach the root by a link that the broker resolves. */
-function relativeTo(root: string, path: string): string {
-  return "../".repeat(root.split("/").length - 1) + path.slice(1);
-}
-
-async function inAnyScope<Scope extends FileScope, Result>(
-  path: string,
-  root: string | undefined,
-  outside: Scope[],
-  read: (args: { kind: Scope | "contained"; path: string }) => Promise<Result>,
-): Promise<Result> {
-  const attempts = [
-    ...(root ? [{ kind: "contained" as const, path: relativeTo(root, path) }] : []),
-    ...outside.map((kind) => ({ kind, path })),
-  ];
-  for (const attempt of attempts) {
-    try {
-      return await read(attempt);
-    } catch (error) {
-      if (!(error instanceof Failure) || error.code !== "path_forbidden") throw error;
-    }
-  }
-  throw new Error("This lies outside the session's folders, and is not a file that the session used.");
 }
 
 function Contents({ file }: { file: FileReadResult }): VNode {
@@ -78,6 +44,7 @@ function Contents({ file }: { file: FileReadResult }): VNode {
         <span>
           Changed <Ago at={file.mtime_at} />
         </span>
+        {file.parent && <a href={folderLink(file.parent)}>Its folder</a>}
         {file.truncated && <strong>Only the start is shown.</strong>}
       </p>
       {file.binary ? (
@@ -89,27 +56,43 @@ function Contents({ file }: { file: FileReadResult }): VNode {
   );
 }
 
-function Listing({ folder, listing }: { folder: string; listing: DirListResult }): VNode {
-  const entries = listing.entries.toSorted((a, b) => Number(b.type === "dir") - Number(a.type === "dir"));
+function Listing({ listing }: { listing: DirListResult }): VNode {
+  const entries = listing.entries.toSorted((a, b) => Number(isFolder(b)) - Number(isFolder(a)));
+  const pathOf = (name: string): string => `${listing.real_path ?? listing.path}/${name}`;
   return (
     <div>
-      <a class="item" href={linkHere({ dir: folder.replace(/\/[^/]*$/, "") || "/" })}>
-        <CornerLeftUp /> Parent folder
-      </a>
-      {entries.slice(0, LISTED_ENTRIES).map(({ name, type, size }) => (
+      {listing.parent && (
+        <a class="item" href={folderLink(listing.parent)}>
+          <CornerLeftUp /> Parent folder
+        </a>
+      )}
+      {entries.slice(0, LISTED_ENTRIES).map((entry) => (
         <a
-          key={name}
+          key={entry.name}
           class="item"
-          href={linkHere({ [type === "dir" ? "dir" : "file"]: `${folder}/${name}` })}
+          href={
+            isFolder(entry)
+              ? folderLink(pathOf(entry.name))
+              : linkHere({ file: pathOf(entry.name), dir: undefined })
+          }
         >
-          {type === "dir" ? <Folder /> : <File />}
-          <span class="grow clip">{name}</span>
-          {size !== undefined && <span class="muted small">{bytes(size)}</span>}
+          {isFolder(entry) ? <Folder /> : <File />}
+          <span class="grow clip">{entry.name}</span>
+          {entry.size !== undefined && <span class="muted small">{bytes(entry.size)}</span>}
         </a>
       ))}
+      {entries.length === 0 && <p class="notice">This folder is empty.</p>}
       {entries.length > LISTED_ENTRIES && (
-        <p class="notice">Only the first {LISTED_ENTRIES} entries are listed.</p>
+        <p class="notice">Only the first {plural(LISTED_ENTRIES, "name")} are listed.</p>
       )}
     </div>
   );
+}
+
+function isFolder(entry: DirEntry): boolean {
+  return entry.type === "dir" || entry.leads_to_dir === true;
+}
+
+function folderLink(dir: string): string {
+  return linkHere({ dir, file: undefined });
 }

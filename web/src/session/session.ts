@@ -1,31 +1,47 @@
+import { useEffect, useRef } from "preact/hooks";
 import { broker, type Routing } from "../broker/broker";
-import { useLoad } from "../broker/hooks";
-import type { SessionSearchHit, SessionSummary } from "../protocol/types";
-import { sessions } from "../sessions/roster";
+import { type Loaded, useTopic } from "../broker/hooks";
+import type { SessionSummary } from "../protocol/types";
+import { link, route } from "../shell/route";
+import { isVisible } from "../shell/viewport";
 
 /** The arguments that name a session in any op. */
 export type Target = { sid: string } & Routing;
 
 export interface Session {
   target: Target;
-  /** Its row in the list, which an old session no longer has. */
-  row?: SessionSummary;
-  about: Partial<SessionSummary & SessionSearchHit> & { sid: string };
-  /** Whether its process exists. */
+  row: SessionSummary;
+  /** Whether a process is at work under the id that is shown. */
   alive: boolean;
+  /** The id that it goes by now, if that is not the one shown. */
+  successor?: string;
 }
 
-export function useSession(sid: string, to_instance?: string): Session {
-  const row = sessions.value?.find((it) => it.sid === sid && (!to_instance || it.instance === to_instance));
-  const isUnlisted = Boolean(sessions.value && !row);
-  const found = useLoad(
-    () => (isUnlisted ? broker.call("session_search", { sid, to_instance, limit: 1 }) : undefined),
-    [isUnlisted],
-  );
-  return {
-    target: { sid, to_instance },
-    row,
-    about: row ?? found.value?.hits[0] ?? { sid },
-    alive: row !== undefined && row.state !== "ended",
-  };
+export function useSession(sid: string, to_instance?: string): Loaded<Session> {
+  const target = { sid, to_instance };
+  const { value, error } = useTopic("session_summary", sid, target);
+  if (!value) return { error };
+  const row = value.session;
+  const successor = row.sid === sid ? undefined : row.sid;
+  return { value: { target, row, alive: !successor && row.state !== "ended", successor }, error };
+}
+
+/** Takes someone who was following a session along to its new id. One who came for the old id stays. */
+export function useCarryOn({ alive, successor }: Session, isFollowing: boolean): void {
+  const wasAlive = useRef(false);
+  wasAlive.current ||= alive;
+  useEffect(() => {
+    const { on, pane } = route.peek().params;
+    if (successor && wasAlive.current && isFollowing)
+      location.replace(link("session", successor, { on, pane }));
+  }, [successor]);
+}
+
+/** Clears the mark of a finished turn once its end is on the screen. */
+export function useMarkSeen({ target, row, successor }: Session, showsEnd: boolean): void {
+  const turn_at = showsEnd && isVisible.value && !successor ? row.unseen_turn_at : undefined;
+  useEffect(() => {
+    // If it fails the mark stays, which is the truth.
+    if (turn_at !== undefined) broker.call("session_mark_seen", { ...target, turn_at }).catch(() => {});
+  }, [turn_at, broker.hello.value]);
 }

@@ -1,38 +1,38 @@
 import "./sessions.css";
-import { Layers, SearchX, X } from "lucide-preact";
+import { Layers, SearchX, TriangleAlert } from "lucide-preact";
 import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { StartButton } from "../acting/StartButton";
 import { broker } from "../broker/broker";
-import { useAction } from "../broker/hooks";
-import { machineParam } from "../broker/mesh";
-import type { SessionState, SessionSummary } from "../protocol/types";
+import { useLoad } from "../broker/hooks";
+import type { SessionSummary } from "../protocol/types";
 import { route, setParams } from "../shell/route";
-import { IconButton } from "../ui/buttons";
-import { count, plural } from "../ui/format";
+import { Button } from "../ui/buttons";
+import { plural } from "../ui/format";
 import { MachineFilter } from "../ui/Machine";
 import { Empty, Loading, Problem } from "../ui/states";
-import { Ago } from "../ui/time";
-import { Need, Place, StateBadge } from "./parts";
-import { needy, sessionLink, sessions, titleOf } from "./roster";
+import { Row } from "./Row";
+import { endedSessions, isListWhole, lastingId, listProblems, needy, sessions } from "./roster";
 
-const GROUPS: [name: string, states: SessionState[]][] = [
-  ["Needs you", ["waiting", "error"]],
-  ["Working", ["busy", "running"]],
-  ["Idle", ["idle"]],
-  ["Recently ended", ["ended"]],
-];
+const FIRST_ENDED = 30;
 
 export function SessionList(): VNode {
-  const all = sessions.value;
-  if (!all) return <Loading what="Loading sessions" />;
+  const problems = listProblems.value;
+  if (!sessions.value && problems.length === 0) return <Loading what="Loading sessions" />;
   const { filter = "", on } = route.value.params;
-  const shown = all.filter((session) => (!on || session.instance === on) && matches(session, filter));
+  const isWanted = (session: SessionSummary): boolean =>
+    (!on || session.instance === on) && matches(session, filter);
+  const running = sessions.value ?? [];
+  const all = [...running, ...(endedSessions.value ?? [])];
+  const shown = all.filter(isWanted);
+  const atEase = shown.filter((session) => !session.needs_you);
   return (
     <div class="page">
       <header class="page-head">
         <div class="grow">
-          <h1>{headline(needy.value.length)}</h1>
+          <h1>{headline(running)}</h1>
           <p class="muted">
-            {plural(all.filter(({ state }) => state !== "ended").length, "session")} running
+            {plural(running.length, "session")} {isListWhole.value ? "running" : "known to be running"}
           </p>
         </div>
         <MachineFilter />
@@ -43,34 +43,68 @@ export function SessionList(): VNode {
           value={filter}
           onInput={(event) => setParams({ filter: event.currentTarget.value })}
         />
+        <StartButton />
       </header>
-      {all.length === 0 && (
-        <Empty icon={Layers} title="No sessions yet">
-          <p>
-            Start <code>claude</code> in any folder and it appears here. Older conversations are in{" "}
-            <a href="#/search">search</a>.
-          </p>
-        </Empty>
-      )}
-      {all.length > 0 && shown.length === 0 && <Empty icon={SearchX} title="No session matches the filter" />}
-      {GROUPS.map(([name, states]) => (
-        <Group key={name} name={name} members={shown.filter(({ state }) => states.includes(state))} />
+      {problems.map((problem) => (
+        <p key={problem} class="notice warn" role="alert">
+          <TriangleAlert />
+          <span class="grow">{problem}</span>
+        </p>
       ))}
+      {all.length === 0 && endedSessions.value && isListWhole.value && <NoSessions />}
+      {all.length > 0 && shown.length === 0 && <Empty icon={SearchX} title="No session matches the filter" />}
+      <Group name="Needs you" members={shown.filter((session) => session.needs_you)} />
+      <Group name="Working" members={atEase.filter(({ state }) => state !== "idle" && state !== "ended")} />
+      <Group name="Idle" members={atEase.filter(({ state }) => state === "idle")} />
+      <Group
+        name="Recently ended"
+        members={atEase.filter(({ state }) => state === "ended")}
+        first={FIRST_ENDED}
+      />
     </div>
   );
 }
 
-function headline(waiting: number): string {
-  if (waiting === 0) return "Nothing needs you";
-  return `${plural(waiting, "session")} ${waiting === 1 ? "needs" : "need"} you`;
+function headline(running: SessionSummary[]): string {
+  const waiting = needy.value.length;
+  if (waiting > 0) return `${plural(waiting, "session")} ${waiting === 1 ? "needs" : "need"} you`;
+  const isSure = isListWhole.value && running.every((session) => !session.cannot_tell);
+  return isSure ? "Nothing needs you" : "Cannot tell whether anything needs you";
 }
 
-function matches({ title, repo, branch, cwd, sid }: SessionSummary, filter: string): boolean {
-  const text = [title, repo, branch, cwd, sid].join(" ").toLowerCase();
+function matches({ title, repo, branch, cwd, sid, previous_sids }: SessionSummary, filter: string): boolean {
+  const text = [title, repo, branch, cwd, sid, previous_sids].join(" ").toLowerCase();
   return filter.split(/\s+/).every((word) => text.includes(word.toLowerCase()));
 }
 
-function Group({ name, members }: { name: string; members: SessionSummary[] }): VNode | null {
+function NoSessions(): VNode {
+  const { value, error } = useLoad(() => broker.call("instance_ping", {}), []);
+  return (
+    <Empty icon={Layers} title="No sessions yet">
+      <p>
+        Start <code>claude</code> in any folder and it appears here. Older conversations are in{" "}
+        <a href="#/search">search</a>.
+      </p>
+      {value?.config_dirs?.map((home) => (
+        <p key={home} class="small">
+          Looking in <code>{home}</code>
+        </p>
+      ))}
+      <Problem error={error} />
+    </Empty>
+  );
+}
+
+function Group({
+  name,
+  members,
+  first,
+}: {
+  name: string;
+  members: SessionSummary[];
+  first?: number;
+}): VNode | null {
+  const [limit, setLimit] = useState(first ?? Number.POSITIVE_INFINITY);
   if (members.length === 0) return null;
   return (
     <section aria-label={name}>
@@ -78,47 +112,15 @@ function Group({ name, members }: { name: string; members: SessionSummary[] }): 
         {name} <span class="count">{members.length}</span>
       </h2>
       <ul class="card rows">
-        {members.map((session) => (
-          <Row key={session.instance + session.sid} session={session} />
+        {members.slice(0, limit).map((session) => (
+          <Row key={session.instance + lastingId(session)} session={session} />
         ))}
       </ul>
-    </section>
-  );
-}
-
-function Row({ session }: { session: SessionSummary }): VNode {
-  const { sid, instance, state, todos, context_tokens } = session;
-  const forgetting = useAction();
-  const forget = (): Promise<unknown> =>
-    broker.call("session_last_live_remove", { sid, to_instance: machineParam(instance) });
-  return (
-    <li class={`session-row ${state}`}>
-      <StateBadge state={state} />
-      <div class="about">
-        <a class="row-link clip" href={sessionLink(session)} data-stop>
-          {titleOf(session)}
-        </a>
-        <p class="facts">
-          <Place session={session} />
-        </p>
-        <Need session={session} />
-        <Problem error={forgetting.error} />
-      </div>
-      <div class="figures">
-        <span class="todos">
-          {todos && (
-            <>
-              <progress aria-label="Todos done" value={todos.done} max={todos.total} />
-              {todos.done}/{todos.total}
-            </>
-          )}
-        </span>
-        <span title="Context size">{context_tokens !== undefined && `${count(context_tokens)} tokens`}</span>
-        <Ago at={session.last_activity_at} />
-      </div>
-      {state === "ended" && (
-        <IconButton icon={X} label="Remove from this list" onClick={() => forgetting.run(forget)} />
+      {members.length > limit && (
+        <Button tone="quiet" onClick={() => setLimit(limit * 4)}>
+          Show more
+        </Button>
       )}
-    </li>
+    </section>
   );
 }

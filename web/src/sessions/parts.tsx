@@ -1,9 +1,18 @@
 // What the list and a session's own page both say about a session.
 
-import { CircleAlert, Folder, GitBranch, Hand } from "lucide-preact";
+import {
+  Archive,
+  CircleAlert,
+  Folder,
+  GitBranch,
+  Hand,
+  Moon,
+  SquareTerminal,
+  TriangleAlert,
+} from "lucide-preact";
 import type { VNode } from "preact";
 import type { SessionState, SessionSummary } from "../protocol/types";
-import { baseName } from "../ui/format";
+import { baseName, sentence } from "../ui/format";
 import { Machine } from "../ui/Machine";
 import { Since } from "../ui/time";
 import { reasonOf } from "./roster";
@@ -12,9 +21,12 @@ export function StateBadge({ state }: { state: SessionState }): VNode {
   return <span class={`badge state ${state}`}>{state}</span>;
 }
 
-type Placed = Partial<Pick<SessionSummary, "repo" | "branch" | "cwd" | "instance">>;
+type Placed = Partial<
+  Pick<SessionSummary, "repo" | "branch" | "cwd" | "instance" | "tmux" | "in_background" | "archived">
+>;
 
-export function Place({ session: { repo, branch, cwd, instance } }: { session: Placed }): VNode {
+export function Place({ session }: { session: Placed }): VNode {
+  const { repo, branch, cwd, instance, tmux, in_background, archived } = session;
   return (
     <>
       {(repo || cwd) && (
@@ -29,22 +41,49 @@ export function Place({ session: { repo, branch, cwd, instance } }: { session: P
           <span class="clip">{branch}</span>
         </span>
       )}
+      {tmux && (
+        <span class="fact" title="Its place in tmux">
+          <SquareTerminal />
+          <span class="clip">{tmux}</span>
+        </span>
+      )}
+      {in_background && (
+        <span class="fact" title="It has no terminal of its own">
+          <Moon />
+          background
+        </span>
+      )}
+      {archived && (
+        <span class="fact" title="Claude Code has removed its transcript. This is the archive's copy">
+          <Archive />
+          archived
+        </span>
+      )}
       {instance && <Machine id={instance} />}
     </>
   );
 }
 
+/** Why what is shown of a session may be incomplete or out of date. */
+export function Doubt({ cause }: { cause?: string }): VNode | null {
+  if (!cause) return null;
+  return (
+    <p class="need doubt" role="status">
+      <TriangleAlert />
+      <span>{sentence(cause)}</span>
+    </p>
+  );
+}
+
 /** What a session needs from the person, and since when. */
 export function Need({ session }: { session: SessionSummary }): VNode | null {
-  const { state, waiting_since, api_error } = session;
-  if (state !== "waiting" && state !== "error") return null;
+  const { state, needs_you, waiting_since, api_error } = session;
+  if (!needs_you) return null;
   const since = state === "waiting" ? waiting_since : api_error?.occurred_at;
   return (
     <p class={`need ${state}`}>
       {state === "waiting" ? <Hand /> : <CircleAlert />}
-      <span class="clip" title={reasonOf(session)}>
-        {reasonOf(session)}
-      </span>
+      <span>{reasonOf(session)}</span>
       {since !== undefined && (
         <span class="since">
           for <Since at={since} />

@@ -1,40 +1,93 @@
-// The sessions of every machine, in the order in which they need a person.
+// The sessions of every machine, in the order that their brokers give them.
 
 import { computed } from "@preact/signals";
-import { machineParam, perInstance } from "../broker/mesh";
-import type { SessionState, SessionSummary } from "../protocol/types";
+import { broker } from "../broker/broker";
+import {
+  instances,
+  isMesh,
+  isMeshWhole,
+  isReachable,
+  machineName,
+  machineParam,
+  perInstance,
+} from "../broker/mesh";
+import type { CallDetail, SessionSummary } from "../protocol/types";
 import { link, type Params } from "../shell/route";
-import { baseName } from "../ui/format";
+import { baseName, sentence } from "../ui/format";
 
-const URGENCY: SessionState[] = ["waiting", "error", "busy", "running", "idle", "ended"];
+const runningLists = perInstance("running_sessions");
+const endedLists = perInstance("ended_sessions");
 
-const lists = perInstance("sessions");
+/** The sessions that are running; `undefined` until they are known. */
+export const sessions = computed(() => merged(runningLists.value));
+export const endedSessions = computed(() => merged(endedLists.value));
+export const needy = computed(() => sessions.value?.filter((session) => session.needs_you) ?? []);
 
-export const sessions = computed(
-  () => lists.value && [...lists.value.values()].flatMap((list) => list.sessions).sort(byNeed),
-);
+/** The instances that have sent a list. */
+export const listedInstances = computed(() => [...(runningLists.value?.keys() ?? [])]);
 
-export const needy = computed(
-  () => sessions.value?.filter(({ state }) => state === "waiting" || state === "error") ?? [],
-);
-
-function byNeed(a: SessionSummary, b: SessionSummary): number {
-  return (
-    URGENCY.indexOf(a.state) - URGENCY.indexOf(b.state) ||
-    (a.waiting_since ?? 0) - (b.waiting_since ?? 0) ||
-    b.last_activity_at - a.last_activity_at
+/** Why sessions may be missing from the lists. An unreachable machine has a banner of its own. */
+export const listProblems = computed(() => {
+  const stated = [...(runningLists.value ?? [])].flatMap(([instance, { cannot_tell = [] }]) =>
+    cannot_tell.map((cause) => ({ instance, cause })),
   );
+  const failed = [...runningLists.problems.value, ...endedLists.problems.value].map(([instance, error]) => ({
+    instance,
+    cause: error.message,
+  }));
+  const sentences = [...stated, ...failed]
+    .filter(({ instance }) => isReachable(instance))
+    .map(({ instance, cause }) => (isMesh.value ? `${machineName(instance)}: ${cause}` : sentence(cause)));
+  return [...new Set(sentences)];
+});
+
+/** Whether a session that is not listed is known not to be running. */
+export const isListWhole = computed(
+  () =>
+    broker.state.value === "online" &&
+    isMeshWhole.value &&
+    listProblems.value.length === 0 &&
+    instances.value.every(({ id }) => runningLists.value?.has(id)),
+);
+
+function merged(lists?: Map<string, { sessions: SessionSummary[] }>): SessionSummary[] | undefined {
+  return lists && [...lists.values()].flatMap((list) => list.sessions).sort(byOrder);
+}
+
+function byOrder({ order: a = "" }: SessionSummary, { order: b = "" }: SessionSummary): number {
+  return Number(a > b) - Number(a < b);
 }
 
 export function titleOf(session: { sid: string; title?: string; summary?: string; cwd?: string }): string {
   return session.title || session.summary || baseName(session.cwd ?? "") || session.sid.slice(0, 8);
 }
 
-export function reasonOf({ state, waiting_for, api_error }: SessionSummary): string {
-  if (state === "waiting") return `Waiting: ${waiting_for ?? "your answer"}`;
-  return api_error?.text ?? "Stopped on an error";
+/** The same before and after `/clear` or a move to the background. */
+export function lastingId({ sid, previous_sids }: SessionSummary): string {
+  return previous_sids?.[0] ?? sid;
 }
 
+const WISHES: Partial<Record<CallDetail["kind"], string>> = {
+  command: "wants to run a command",
+  edit: "wants to edit a file",
+  write: "wants to write a file",
+  read: "wants to read a file",
+  agent: "wants to start an agent",
+  message: "wants to send a message",
+  question: "asks you",
+  plan: "has a plan",
+};
+
+/** What it needs, in a line. That is no ground for a decision, so it quotes no part of a command. */
+export function reasonOf({ state, ask, waiting_for, api_error }: SessionSummary): string {
+  if (state === "error") return api_error?.text ?? "Stopped on an error";
+  if (!ask?.call) return `Waiting: ${waiting_for ?? "your answer"}`;
+  const { agent_id, agent_name, detail, tool } = ask.call;
+  const asker = agent_id ? `Agent “${agent_name ?? agent_id}”` : "Claude";
+  return `${asker} ${WISHES[detail.kind] ?? `wants to use ${tool}`}`;
+}
+
+/** `at` is an offset to open at, `agent` the agent whose conversation it is in, and `mark` texts to mark, one a line. */
 export function sessionLink(session: { sid: string; instance: string }, params: Params = {}): string {
   return link("session", session.sid, { on: machineParam(session.instance), ...params });
 }

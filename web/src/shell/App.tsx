@@ -1,13 +1,15 @@
 import "./shell.css";
 import { Compass } from "lucide-preact";
 import type { VNode } from "preact";
+import { RequestedStart } from "../acting/StartButton";
 import { broker } from "../broker/broker";
-import { instances, machineName } from "../broker/mesh";
+import { machineName, meshProblem, unreachable } from "../broker/mesh";
 import { SearchPage } from "../search/SearchPage";
 import { SessionList } from "../sessions/SessionList";
+import { sentence } from "../ui/format";
 import { onDemand } from "../ui/onDemand";
 import { Empty, Loading } from "../ui/states";
-import { notificationsBlocked } from "./attention";
+import { notificationsBlocked } from "./notifications";
 import { route } from "./route";
 import { Shortcuts } from "./Shortcuts";
 import { SignIn } from "./SignIn";
@@ -25,6 +27,7 @@ export function App(): VNode {
       <Banners />
       <main>{broker.hello.value ? <View /> : <Loading what="Connecting" />}</main>
       <Shortcuts />
+      <RequestedStart />
     </>
   );
 }
@@ -44,7 +47,6 @@ function View(): VNode {
 }
 
 function Banners(): VNode {
-  const lost = instances.value.filter((instance) => !instance.reachable);
   return (
     <div class="banners" role="status">
       {broker.state.value === "offline" && (
@@ -52,7 +54,12 @@ function Banners(): VNode {
           <strong>Offline.</strong> What you see may be out of date. Reconnecting to the broker…
         </p>
       )}
-      {lost.map(({ id }) => (
+      {meshProblem.value && (
+        <p>
+          <strong>Other machines may be missing.</strong> {sentence(meshProblem.value)}
+        </p>
+      )}
+      {unreachable.value.map(({ id }) => (
         <p key={id}>
           <strong>{machineName(id)} is unreachable.</strong> Its sessions are missing until it returns.
         </p>

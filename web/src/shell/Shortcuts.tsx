@@ -1,5 +1,6 @@
 import { signal } from "@preact/signals";
 import type { VNode } from "preact";
+import { askToStart } from "../acting/StartButton";
 import { Dialog } from "../ui/Dialog";
 import { useKeys } from "../ui/keys";
 
@@ -7,9 +8,12 @@ const KEYS: [keys: string[], meaning: string][] = [
   [["s"], "Sessions"],
   [["/"], "Search"],
   [["l"], "Live editor"],
+  [["n"], "New session"],
   [["j", "k"], "Next and previous session, hit or block"],
   [["Enter"], "Open it, or select the block"],
-  [["a"], "Ask the agent about the block"],
+  [["c"], "Write to the session"],
+  [["Home", "End"], "Start and end of the conversation"],
+  [["a"], "Go to what a session asks, or ask the agent about the block"],
   [["e"], "Edit the block by hand"],
   [["o", "O"], "Add a block below or above"],
   [["←", "→"], "Previous and next variant"],
@@ -46,6 +50,7 @@ export function Shortcuts(): VNode | null {
   useKeys({
     s: () => location.assign("#/"),
     l: () => location.assign("#/live"),
+    n: () => askToStart(),
     "/": search,
     j: () => step(1),
     k: () => step(-1),

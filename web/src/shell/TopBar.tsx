@@ -2,8 +2,8 @@ import { Bell, BellOff, Keyboard, Layers, LogOut, Moon, PenLine, Search, Sun, Su
 import type { VNode } from "preact";
 import { needy } from "../sessions/roster";
 import { IconButton } from "../ui/buttons";
-import { canNotify, toggleNotifications } from "./attention";
-import { notifications, theme } from "./preferences";
+import { canNotify, isNotifying, toggleNotifications } from "./notifications";
+import { theme } from "./preferences";
 import { route } from "./route";
 import { showShortcuts } from "./Shortcuts";
 import { signOut } from "./token";
@@ -15,7 +15,7 @@ const PLACES = [
 ];
 
 export function TopBar(): VNode {
-  const notifying = notifications.value === "on";
+  const notifying = isNotifying.value;
   return (
     <header class="top-bar">
       <a class="brand" href="#/" aria-label="ccmsg">
@@ -24,9 +24,14 @@ export function TopBar(): VNode {
       </a>
       <nav aria-label="Main">
         {PLACES.map(({ name, href, views, Icon }) => (
-          <a key={name} href={href} aria-current={views.includes(route.value.view) ? "page" : undefined}>
-            <Icon class="wide-only" />
-            {name}
+          <a
+            key={name}
+            href={href}
+            title={name}
+            aria-current={views.includes(route.value.view) ? "page" : undefined}
+          >
+            <Icon />
+            <span class="name">{name}</span>
             {href === "#/" && needy.value.length > 0 && (
               <span class="count urgent" title="Sessions that need you">
                 {needy.value.length}

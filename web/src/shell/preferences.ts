@@ -1,8 +1,13 @@
 import { effect, type Signal, signal } from "@preact/signals";
 
+/** A value that outlasts a reload, and is the same in every tab. */
 function remembered(name: string, initial: string): Signal<string> {
-  const value = signal(localStorage.getItem(`ccmsg.${name}`) ?? initial);
-  effect(() => localStorage.setItem(`ccmsg.${name}`, value.value));
+  const key = `ccmsg.${name}`;
+  const value = signal(localStorage.getItem(key) ?? initial);
+  effect(() => localStorage.setItem(key, value.value));
+  addEventListener("storage", (event) => {
+    if (event.key === key) value.value = localStorage.getItem(key) ?? initial;
+  });
   return value;
 }
 

@@ -9,12 +9,16 @@ export interface Route {
   /** A sid or a workspace's name. */
   subject?: string;
   params: Params;
+  /** Names this step of the browser's history. Back and Forward return to the same name; a link makes a new one. */
+  visit: number;
 }
 
 function current(): Route {
   const [, path = "", query] = /^#\/([^?]*)\??(.*)$/.exec(location.hash) ?? [];
   const [view = "", subject] = path.split("/");
-  return { view, subject: subject || undefined, params: Object.fromEntries(new URLSearchParams(query)) };
+  const params = Object.fromEntries(new URLSearchParams(query));
+  if (!history.state?.visit) history.replaceState({ ...history.state, visit: Math.random() }, "");
+  return { view, subject: subject || undefined, params, visit: history.state.visit };
 }
 
 export const route = signal<Route>(current());
@@ -36,6 +40,6 @@ export function linkHere(changes: Params): string {
 
 /** Changes parameters without adding to the history. */
 export function setParams(changes: Params): void {
-  history.replaceState(null, "", linkHere(changes));
+  history.replaceState(history.state, "", linkHere(changes));
   route.value = current();
 }

@@ -1,7 +1,8 @@
 import "./text.css";
 import type { ComponentChild, VNode } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useContext, useEffect, useState } from "preact/hooks";
 import { CopyButton } from "../ui/buttons";
+import { Marked, Marks } from "./Marked";
 
 /** Longer code stays plain, since colouring it would hold up scrolling. */
 const COLOURED_CHARS = 60_000;
@@ -16,6 +17,7 @@ export function Code({
   numbered?: boolean;
 }): VNode {
   const [coloured, setColoured] = useState<{ text: string; content: ComponentChild }>();
+  const hasMark = useContext(Marks)?.test(text);
   useEffect(() => {
     if (!language || text.length > COLOURED_CHARS) return;
     import("./highlight").then(
@@ -31,7 +33,7 @@ export function Code({
         </pre>
       )}
       <pre>
-        <code>{coloured?.text === text ? coloured.content : text}</code>
+        <code>{coloured?.text === text && !hasMark ? coloured.content : <Marked text={text} />}</code>
       </pre>
       <CopyButton text={text} label="Copy" />
     </div>

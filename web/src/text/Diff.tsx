@@ -6,6 +6,8 @@ import { Button } from "../ui/buttons";
 
 const DIFF_WITHIN_MS = 200;
 const FIRST_LINES = 400;
+/** Changed words are not marked in a longer run of changed lines. */
+const LONGEST_RUN = 200;
 
 /** Lines begin with `+`, `-` or a space. `newStart` is left out where the place in the file is unknown. */
 export interface Hunk {
@@ -36,8 +38,8 @@ export function Diff({
   return <Hunks hunks={numbered ? hunks : hunks.map(({ lines }) => ({ lines }))} />;
 }
 
-export function Hunks({ hunks }: { hunks: Hunk[] }): VNode {
-  const [limit, setLimit] = useState(FIRST_LINES);
+export function Hunks({ hunks, uncut }: { hunks: Hunk[]; uncut?: boolean }): VNode {
+  const [limit, setLimit] = useState(uncut ? Number.POSITIVE_INFINITY : FIRST_LINES);
   const lines = hunks.flatMap(({ newStart, lines }, index) => {
     const heading = newStart ? [`@Line ${newStart}`] : index > 0 ? ["@⋯"] : [];
     return [...heading, ...lines.filter((line) => !line.startsWith("\\"))];
@@ -65,13 +67,13 @@ function diffLine(lines: string[], index: number): VNode {
 function counterpart(lines: string[], index: number): string | undefined {
   const runLength = (from: number, step: number, sign: string): number => {
     let length = 0;
-    while (lines[from + length * step]?.[0] === sign) length++;
+    while (length <= LONGEST_RUN && lines[from + length * step]?.[0] === sign) length++;
     return length;
   };
   const added = lines[index]?.[0] === "+";
   const firstAdded = added ? index - runLength(index, -1, "+") + 1 : index + runLength(index, 1, "-");
   const size = runLength(firstAdded, 1, "+");
-  if (size !== runLength(firstAdded - 1, -1, "-")) return undefined;
+  if (size > LONGEST_RUN || size !== runLength(firstAdded - 1, -1, "-")) return undefined;
   return lines[added ? index - size : index + size]?.slice(1);
 }
 

@@ -3,15 +3,15 @@
 import "./text.css";
 import { decodeHTMLStrict } from "entities/decode";
 import { ImageOff } from "lucide-preact";
-import { Lexer, type Links, type MarkedToken, type Token, type Tokens } from "marked";
+import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
 import { type ComponentChild, type ComponentChildren, createContext, h, type VNode } from "preact";
 import { useContext, useMemo } from "preact/hooks";
 import { Code } from "./Code";
+import { Marked } from "./Marked";
 
 /** What a relative address means where the text is shown. */
 export interface Surroundings {
   fileLink?(path: string): string | undefined;
-  image?(path: string, alt: string): VNode;
 }
 
 export const MarkdownSurroundings = createContext<Surroundings>({});
@@ -20,19 +20,20 @@ const WEB_ADDRESS = /^(https?:\/\/|mailto:)/i;
 const NOT_RELATIVE = /^([a-z][\w+.-]*:|[/\\]{2}|#)/i;
 const PATH_IN_CODE = /^((?:[\w.@-]*\/)+[\w.@-]+\.\w+)(?::\d+)*$/;
 
-/** `links` are the definitions that stand elsewhere in the same document. */
-export function Markdown({ text, links }: { text: string; links?: Links }): VNode {
-  return useMemo(() => <div class="markdown">{parsed(text, links)}</div>, [text, links]);
+export function Markdown({ text }: { text: string }): VNode {
+  return useMemo(() => <div class="markdown">{parsed(text)}</div>, [text]);
 }
 
-function parsed(text: string, links?: Links): ComponentChild {
+function parsed(text: string): ComponentChild {
   try {
-    const lexer = new Lexer();
-    lexer.tokens.links = Object.create(links ?? null);
-    return elements(lexer.lex(text));
+    return elements(new Lexer({ gfm: true, breaks: true }).lex(text));
   } catch {
     // Nesting deep enough to exhaust the stack.
-    return <p class="plain">{text}</p>;
+    return (
+      <p class="plain">
+        <Marked text={text} />
+      </p>
+    );
   }
 }
 
@@ -75,9 +76,15 @@ function element(token: MarkedToken): ComponentChild {
     case "image":
       return <Picture href={token.href} alt={token.text} />;
     case "html":
-      return token.block ? <p class="plain">{token.text.trimEnd()}</p> : token.text;
+      return token.block ? (
+        <p class="plain">
+          <Marked text={token.text.trimEnd()} />
+        </p>
+      ) : (
+        <Marked text={token.text} />
+      );
     case "text":
-      return token.tokens ? elements(token.tokens) : decodeHTMLStrict(token.text);
+      return token.tokens ? elements(token.tokens) : <Marked text={decodeHTMLStrict(token.text)} />;
     case "escape":
       return token.text;
     default:
@@ -108,20 +115,35 @@ function Link({ href, children }: { href: string; children: ComponentChildren })
       </a>
     );
   }
-  const inside = NOT_RELATIVE.test(href) ? undefined : fileLink?.(href);
+  const path = pathOf(href);
+  const inside = path && fileLink?.(path);
   return inside ? <a href={inside}>{children}</a> : <span title={href}>{children}</span>;
+}
+
+/** The file that an address names, without the line or heading that it points to. */
+function pathOf(href: string): string | undefined {
+  const address = href.replace(/^file:\/\/(?=\/)/i, "").replace(/(#.*|(:\d+)+)$/, "");
+  if (NOT_RELATIVE.test(address)) return undefined;
+  try {
+    return decodeURIComponent(address);
+  } catch {
+    // A percent sign that is part of the name.
+    return address;
+  }
 }
 
 function InlineCode({ text }: { text: string }): VNode {
   const path = PATH_IN_CODE.exec(text)?.[1];
-  const code = <code>{text}</code>;
+  const code = (
+    <code>
+      <Marked text={text} />
+    </code>
+  );
   return path ? <Link href={path}>{code}</Link> : code;
 }
 
 function Picture({ href, alt }: { href: string; alt: string }): VNode {
-  const { image } = useContext(MarkdownSurroundings);
   if (/^data:image\//.test(href)) return <img src={href} alt={alt} />;
-  if (image && !NOT_RELATIVE.test(href)) return image(href, alt);
   return (
     <Link href={href}>
       <UnloadedImage alt={alt} />

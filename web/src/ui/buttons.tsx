@@ -7,6 +7,8 @@ const CONFIRMATION_MS = 1500;
 interface Pressable {
   onClick?(): unknown;
   disabled?: boolean;
+  /** Looks and reads as disabled, but keeps the focus. Its handler has to check for itself. */
+  "aria-disabled"?: boolean;
   "aria-pressed"?: boolean;
 }
 

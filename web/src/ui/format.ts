@@ -27,3 +27,8 @@ export function plural(amount: number, noun: string): string {
 export function baseName(path: string): string {
   return path.split("/").findLast(Boolean) ?? path;
 }
+
+/** The broker's messages begin in lower case, to follow a command's name. A program's name keeps its case. */
+export function sentence(message: string): string {
+  return message.replace(/^(?!ccmsg|claude|tmux|git )[a-z](?=[a-z']*[ ,])/, (letter) => letter.toUpperCase());
+}

@@ -3,6 +3,7 @@
 import "./states.css";
 import { CircleAlert, LoaderCircle, type LucideIcon } from "lucide-preact";
 import type { ComponentChildren, VNode } from "preact";
+import { sentence } from "./format";
 
 export function Empty(props: { icon: LucideIcon; title: string; children?: ComponentChildren }): VNode {
   return (
@@ -32,9 +33,7 @@ export function Problem({ error, children }: { error?: Error; children?: Compone
   return (
     <div class="notice bad" role="alert">
       <CircleAlert />
-      <span class="grow">
-        {error.message.replace(/^(the|no|this|an?) /, (word) => word.charAt(0).toUpperCase() + word.slice(1))}
-      </span>
+      <span class="grow">{sentence(error.message)}</span>
       {children}
     </div>
   );

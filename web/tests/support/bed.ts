@@ -15,22 +15,24 @@ import {
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
-import type { TestContext } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { lines } from "./records";
 
 export const BINARY = resolve(process.env.CCMSG_BIN ?? "../target/debug/ccmsg");
+const PATIENCE_MS = 60_000;
 
 export class Bed {
   readonly home = realpathSync(mkdtempSync(join(tmpdir(), "ccmsg-web-")));
   /** Where the broker listens; the port stays the same across restarts. */
   address = "127.0.0.1:0";
   readonly #children: ChildProcess[] = [];
+  readonly #stops: (() => unknown)[] = [];
   #broker?: ChildProcess;
 
-  static async start(t: TestContext): Promise<Bed> {
+  static async start(t: { after(cleanUp: () => unknown): unknown }): Promise<Bed> {
     const bed = new Bed();
     t.after(() => bed.#clear());
-    bed.write("shop/.git/HEAD", "ref: refs/heads/main\n");
+    bed.repository("shop", "main");
     mkdirSync(bed.path("site"));
     mkdirSync(bed.path(".claude/sessions"), { recursive: true });
     await bed.startBroker();
@@ -41,7 +43,7 @@ export class Bed {
     return this.read("state/token").trim();
   }
 
-  async startBroker(): Promise<void> {
+  async startBroker(options: string[] = []): Promise<void> {
     const folders = ["--config-home", this.path(".claude"), "--state-dir", this.path("state")];
     const serve = [
       "serve",
@@ -52,7 +54,7 @@ export class Bed {
       "--workspace",
       `site=${this.path("site")}`,
     ];
-    this.#broker = this.spawn(BINARY, serve);
+    this.#broker = this.spawn(BINARY, [...serve, ...options]);
     this.address = new URL(JSON.parse(await firstLine(this.#broker)).endpoint).host;
   }
 
@@ -60,9 +62,14 @@ export class Bed {
     if (this.#broker) await end(this.#broker);
   }
 
-  /** Nothing of the test's own environment reaches it but `PATH`. */
+  /** For what has to be stopped in its own way. */
+  beforeClearing(stop: () => unknown): void {
+    this.#stops.push(stop);
+  }
+
+  /** Nothing of the test's own environment reaches it but `PATH`, and any tmux that it starts is the bed's own. */
   spawn(program: string, args: string[], env: Record<string, string> = {}): ChildProcess {
-    const base = { PATH: process.env.PATH, HOME: this.home };
+    const base = { PATH: `${this.path("bin")}:${process.env.PATH}`, HOME: this.home, TMUX_TMPDIR: this.home };
     const child = spawn(program, args, { env: { ...base, ...env }, stdio: ["pipe", "pipe", "inherit"] });
     this.#children.push(child);
     return child;
@@ -80,6 +87,11 @@ export class Bed {
     mkdirSync(dirname(this.path(name)), { recursive: true });
     writeFileSync(this.path(name), content);
     return this.path(name);
+  }
+
+  repository(folder: string, branch: string): void {
+    this.write(`${folder}/.git/HEAD`, `ref: refs/heads/${branch}\n`);
+    for (const part of ["objects", "refs"]) mkdirSync(this.path(`${folder}/.git/${part}`));
   }
 
   /** A session that is over, or not yet registered. */
@@ -100,8 +112,9 @@ export class Bed {
   }
 
   async #clear(): Promise<void> {
+    for (const stop of this.#stops) await stop();
     await Promise.all(this.#children.map(end));
-    rmSync(this.home, { recursive: true });
+    rmSync(this.home, { recursive: true, maxRetries: 5 });
   }
 }
 
@@ -121,6 +134,12 @@ export class Session {
 
   append(records: object[]): void {
     appendFileSync(this.file, lines(records.map((record) => ({ cwd: this.#bed.path("shop"), ...record }))));
+  }
+
+  /** Where the record with this uuid begins. */
+  offsetOf(uuid: string): number {
+    const bytes = readFileSync(this.file);
+    return bytes.lastIndexOf("\n", bytes.indexOf(`"uuid":"${uuid}"`)) + 1;
   }
 
   /** Writes its registry entry, with these fields changed. */
@@ -148,6 +167,14 @@ export async function firstLine(child: ChildProcess): Promise<string> {
   await once(child, "spawn");
   if (child.stdout) for await (const line of createInterface(child.stdout)) return line;
   throw new Error(`${child.spawnfile} ended without a word`);
+}
+
+export async function eventually(what: string, holds: () => unknown, everyMs = 20): Promise<void> {
+  const deadline = Date.now() + PATIENCE_MS;
+  while (!holds()) {
+    if (Date.now() > deadline) throw new Error(`gave up waiting for ${what}`);
+    await sleep(everyMs);
+  }
 }
 
 async function end(child: ChildProcess): Promise<void> {

@@ -1,24 +1,19 @@
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
 import { after, type TestContext } from "node:test";
-import { type Browser, type BrowserContextOptions, chromium, type Locator, type Page } from "playwright-core";
+import type { Browser, BrowserContextOptions, Locator, Page } from "playwright-core";
 import type { Bed } from "./bed";
+import { launch } from "./chromium";
 
 const PATIENCE_MS = 20_000;
-const NAMES = ["chromium", "chromium-browser", "google-chrome"];
+
+export const PHONE: BrowserContextOptions = {
+  viewport: { width: 390, height: 760 },
+  hasTouch: true,
+  isMobile: true,
+};
 
 let browser: Promise<Browser> | undefined;
 after(async () => (await browser)?.close());
-
-function launch(): Promise<Browser> {
-  const folders = (process.env.PATH ?? "").split(delimiter);
-  const executablePath = NAMES.flatMap((name) => folders.map((folder) => join(folder, name))).find(
-    existsSync,
-  );
-  assert.ok(executablePath, "these tests need chromium on PATH");
-  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
-}
 
 /** A page in a fresh profile. An uncaught error in it fails the test. */
 export async function blankPage(t: TestContext, options: BrowserContextOptions = {}): Promise<Page> {
@@ -58,6 +53,21 @@ export function button(within: Page | Locator, name: string): Locator {
 /** Waits until each of the texts is visible. */
 export async function sees(within: Page | Locator, ...texts: (string | RegExp)[]): Promise<void> {
   for (const text of texts) await within.getByText(text).filter({ visible: true }).first().waitFor();
+}
+
+/** Waits until it is on the screen with nothing in front of it, and scrolls nothing. */
+export async function inSight(locator: Locator): Promise<void> {
+  const isUncovered = (element: Element): boolean => {
+    const box = element.getClientRects()[0];
+    return Boolean(
+      box && element.contains(document.elementFromPoint(box.left + 4, box.top + box.height / 2)),
+    );
+  };
+  const deadline = Date.now() + PATIENCE_MS;
+  while (!(await locator.first().evaluate(isUncovered))) {
+    assert.ok(Date.now() < deadline, `${locator} is not in sight`);
+    await locator.page().evaluate("new Promise(requestAnimationFrame)");
+  }
 }
 
 export function gone(locator: Locator): Promise<void> {

@@ -12,6 +12,11 @@ export function record(type: string, fields: object): Made {
   return { type, uuid: randomUUID(), timestamp: new Date().toISOString(), ...fields };
 }
 
+/** Makes each record the child of the one before it. */
+export function chained(records: Made[]): Made[] {
+  return records.map((made, index) => ({ ...made, parentUuid: records[index - 1]?.uuid ?? null }));
+}
+
 export function prompt(text: string): Made {
   return record("user", { origin: { kind: "human" }, message: { content: text } });
 }

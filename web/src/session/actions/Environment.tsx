@@ -7,7 +7,6 @@ import { IconButton } from "../../ui/buttons";
 import { Dialog } from "../../ui/Dialog";
 import { Loading, Problem } from "../../ui/states";
 import type { ActionProps } from "./Actions";
-import { looksSecret } from "./secrets";
 
 export function Environment({ session, onClose }: ActionProps): VNode {
   const [filter, setFilter] = useState("");
@@ -31,16 +30,15 @@ export function Environment({ session, onClose }: ActionProps): VNode {
       )}
       <dl class="environment">
         {variables.map(([name, text]) => (
-          <Variable key={name} name={name} text={text} />
+          <Variable key={name} name={name} text={text} secret={value?.secret?.includes(name) ?? true} />
         ))}
       </dl>
     </Dialog>
   );
 }
 
-function Variable({ name, text }: { name: string; text: string }): VNode {
+function Variable({ name, text, secret }: { name: string; text: string; secret: boolean }): VNode {
   const [revealed, setRevealed] = useState(false);
-  const secret = looksSecret(name, text);
   return (
     <div>
       <dt>{name}</dt>

@@ -19,7 +19,7 @@ export function Kill({ session, onClose }: ActionProps): VNode {
   return (
     <Dialog title="Kill this session?" onClose={onClose}>
       <p>
-        <strong>{titleOf(session.about)}</strong> will be asked to stop. Its transcript stays, and you can
+        <strong>{titleOf(session.row)}</strong> will be asked to stop. Its transcript stays, and you can
         resume it later.
       </p>
       {busy && <Loading what="Waiting for it to end" />}

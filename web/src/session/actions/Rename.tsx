@@ -9,7 +9,7 @@ import { Problem } from "../../ui/states";
 import type { ActionProps } from "./Actions";
 
 export function Rename({ session, onClose }: ActionProps): VNode {
-  const [title, setTitle] = useState(session.about.title ?? "");
+  const [title, setTitle] = useState(session.row.title ?? "");
   const { run, busy, error } = useAction();
   const rename = (): Promise<void> =>
     broker.call("session_rename", { ...session.target, title }).then(onClose);

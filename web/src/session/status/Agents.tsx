@@ -24,16 +24,18 @@ export function everyAgent({ teammates, agents, workflows }: AgentTreeGroups): A
   return [...teammates, ...agents, ...members].flatMap(withDescendants);
 }
 
-export function Agents({ status: { agent_tree }, alive }: StatusProps): VNode | null {
+export function Agents({ status }: StatusProps): VNode | null {
+  const { agent_tree } = status;
   if (agent_tree.agents.length === 0) return null;
   return (
     <Section title="Agents" tally={agent_tree.agents.length}>
-      <Tree nodes={agent_tree.agents} alive={alive} />
+      <Tree nodes={agent_tree.agents} status={status} />
     </Section>
   );
 }
 
-export function Teammates({ status: { teammates, agent_tree }, alive }: StatusProps): VNode | null {
+export function Teammates({ status }: StatusProps): VNode | null {
+  const { teammates, agent_tree } = status;
   const nodes = agent_tree.teammates;
   const withoutTranscript = teammates.filter(({ name }) =>
     nodes.every((node) => node.teammate_name !== name),
@@ -41,26 +43,26 @@ export function Teammates({ status: { teammates, agent_tree }, alive }: StatusPr
   if (nodes.length + withoutTranscript.length === 0) return null;
   return (
     <Section title="Teammates" tally={nodes.length + withoutTranscript.length}>
-      <Tree nodes={nodes} alive={alive} />
+      <Tree nodes={nodes} status={status} />
       {withoutTranscript.map(({ name, agent_type, state }) => (
         <p key={name} class="item">
           <User />
           <Described name={name}>{agent_type}</Described>
-          <WorkState state={state} alive={alive} />
+          <WorkState status={status} id={name} recorded={state} />
         </p>
       ))}
     </Section>
   );
 }
 
-export function Tree({ nodes, alive }: { nodes: AgentTreeNode[]; alive: boolean }): VNode {
+export function Tree({ nodes, status }: StatusProps & { nodes: AgentTreeNode[] }): VNode {
   return (
     <ul class="tree">
       {nodes.map((node) => (
         <li key={node.agent_id}>
           <a
             class="item"
-            href={linkHere({ agent: node.agent_id, run: node.workflow_id, at: undefined, pane: undefined })}
+            href={linkHere({ agent: node.agent_id, at: undefined, mark: undefined, pane: undefined })}
             aria-current={route.value.params.agent === node.agent_id ? "page" : undefined}
             data-stop
           >
@@ -69,9 +71,9 @@ export function Tree({ nodes, alive }: { nodes: AgentTreeNode[]; alive: boolean 
               {node.agent_type ?? "agent"}
               {node.last_activity_at !== undefined && [" · ", <Ago key="ago" at={node.last_activity_at} />]}
             </Described>
-            <WorkState state={node.state} alive={alive} />
+            <WorkState status={status} id={node.agent_id} recorded={node.state} />
           </a>
-          {node.children.length > 0 && <Tree nodes={node.children} alive={alive} />}
+          {node.children.length > 0 && <Tree nodes={node.children} status={status} />}
         </li>
       ))}
     </ul>

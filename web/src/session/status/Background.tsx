@@ -10,7 +10,8 @@ import type { StatusProps } from "./StatusPanel";
 const ICONS = { bash: Terminal, monitor: Activity, agent: Bot };
 const FIRST_TASKS = 6;
 
-export function Background({ status: { background }, alive }: StatusProps): VNode | null {
+export function Background({ status }: StatusProps): VNode | null {
+  const { background } = status;
   const [all, setAll] = useState(false);
   if (background.length === 0) return null;
   const runningFirst = background
@@ -28,7 +29,7 @@ export function Background({ status: { background }, alive }: StatusProps): VNod
                 {task.agent_type ?? task.kind} · started <Ago at={task.started_at} />
                 {task.ended_at !== undefined && ` · took ${duration(task.ended_at - task.started_at)}`}
               </Described>
-              <WorkState state={task.status} alive={alive} />
+              <WorkState status={status} id={task.task_id} recorded={task.status} />
             </li>
           );
         })}

@@ -2,6 +2,7 @@ import { File, Folder } from "lucide-preact";
 import type { VNode } from "preact";
 import type { Loaded } from "../../broker/hooks";
 import type { SessionStatusData } from "../../protocol/types";
+import { Doubt } from "../../sessions/parts";
 import { linkHere } from "../../shell/route";
 import { baseName } from "../../ui/format";
 import { Loading, Problem } from "../../ui/states";
@@ -15,7 +16,6 @@ import { Workflows } from "./Workflows";
 
 export interface StatusProps {
   status: SessionStatusData;
-  alive: boolean;
 }
 
 export function StatusPanel({
@@ -25,20 +25,21 @@ export function StatusPanel({
   session: Session;
   status: Loaded<SessionStatusData>;
 }): VNode {
-  const { alive, target, about } = session;
+  const { alive, target, row } = session;
   return (
     <aside class="status" aria-label="Status">
       <Problem error={error} />
+      <Doubt cause={value?.cannot_tell === row.cannot_tell ? undefined : value?.cannot_tell} />
       {!value && !error && <Loading what="Reading the transcript" />}
       {value && (
         <>
           <ContextPlot target={target} context={value.context} />
           <Todos status={value} alive={alive} />
-          <Background status={value} alive={alive} />
-          <Teammates status={value} alive={alive} />
-          <Workflows status={value} alive={alive} />
-          <Agents status={value} alive={alive} />
-          <Files status={value} cwd={about.cwd} />
+          <Background status={value} />
+          <Teammates status={value} />
+          <Workflows status={value} />
+          <Agents status={value} />
+          <Files status={value} cwd={row.cwd} />
         </>
       )}
     </aside>

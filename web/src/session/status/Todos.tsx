@@ -8,7 +8,7 @@ import type { StatusProps } from "./StatusPanel";
 /** In a longer list, completed todos would push all else out of sight. */
 const SHORT_LIST = 12;
 
-export function Todos({ status: { todos }, alive }: StatusProps): VNode | null {
+export function Todos({ status: { todos }, alive }: StatusProps & { alive: boolean }): VNode | null {
   const [all, setAll] = useState(false);
   if (todos.length === 0) return null;
   const open = todos.filter(({ status }) => status !== "completed");

@@ -10,7 +10,8 @@ interface Phase {
   members: AgentTreeNode[];
 }
 
-export function Workflows({ status: { workflows, agent_tree }, alive }: StatusProps): VNode | null {
+export function Workflows({ status }: StatusProps): VNode | null {
+  const { workflows, agent_tree } = status;
   const groups = agent_tree.workflows;
   const unlaunched = groups.filter((group) => workflows.every(({ run_id }) => run_id !== group.workflow_id));
   if (workflows.length + unlaunched.length === 0) return null;
@@ -21,11 +22,11 @@ export function Workflows({ status: { workflows, agent_tree }, alive }: StatusPr
           key={run.task_id}
           run={run}
           group={groups.find(({ workflow_id }) => workflow_id === run.run_id)}
-          alive={alive}
+          status={status}
         />
       ))}
       {unlaunched.map((group) => (
-        <Run key={group.workflow_id} group={group} alive={alive} />
+        <Run key={group.workflow_id} group={group} status={status} />
       ))}
     </Section>
   );
@@ -34,18 +35,17 @@ export function Workflows({ status: { workflows, agent_tree }, alive }: StatusPr
 function Run({
   run,
   group,
-  alive,
-}: {
+  status,
+}: StatusProps & {
   run?: SessionWorkflowStatus;
   group?: AgentTreeWorkflowGroup;
-  alive: boolean;
 }): VNode {
   return (
     <div>
       <p class="item">
         <Workflow />
         <Described name={run?.name ?? group?.workflow_id ?? ""}>{run?.summary}</Described>
-        {run && <WorkState state={run.status} alive={alive} />}
+        {run && <WorkState status={status} id={run.task_id} recorded={run.status} />}
       </p>
       {phasesOf(run, group).map(({ title, members }) => {
         const done = members.filter(({ state }) => state === "done" || state === "completed").length;
@@ -56,7 +56,7 @@ function Run({
               <progress aria-label={`${title}: agents done`} value={done} max={members.length || 1} />
               {done}/{members.length}
             </p>
-            <Tree nodes={members} alive={alive} />
+            <Tree nodes={members} status={status} />
           </div>
         );
       })}

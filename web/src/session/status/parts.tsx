@@ -1,23 +1,42 @@
 import type { ComponentChildren, VNode } from "preact";
+import type { SessionStatusData } from "../../protocol/types";
 
 const TONES: [states: RegExp, tone: string][] = [
   [/^(running|active)$/, "busy"],
+  [/^waiting$/, "waiting"],
   [/^(completed|done)$/, "good"],
   [/^(failed|error)$/, "error"],
 ];
-/** States that only a living process can be in. */
-const ONGOING = /^(running|active|spawned|idle|start)$/;
 
-/** Work that never recorded its end is neither running nor a success once the process is gone. */
-export function WorkState({ state, alive }: { state: string; alive: boolean }): VNode {
-  if (!alive && ONGOING.test(state)) {
-    return (
-      <span class="badge" title="The session ended without recording how this did">
-        unknown
-      </span>
-    );
-  }
-  return <span class={`badge ${TONES.find(([states]) => states.test(state))?.[1] ?? ""}`}>{state}</span>;
+/** The broker puts its own word in place of the recorded one for work that is stopped short or held up. */
+export function shownState(status: SessionStatusData, id: string, recorded: string): string {
+  return status.display_states?.[id] ?? recorded;
+}
+
+export function isAtWork(state: string): boolean {
+  return toneOf(state) === "busy" || toneOf(state) === "waiting";
+}
+
+function toneOf(state: string): string {
+  return TONES.find(([states]) => states.test(state))?.[1] ?? "";
+}
+
+export function WorkState({
+  status,
+  id,
+  recorded,
+}: {
+  status: SessionStatusData;
+  id: string;
+  recorded: string;
+}): VNode {
+  const state = shownState(status, id, recorded);
+  const meaning = state === "unfinished" ? "The session ended without recording how this did" : undefined;
+  return (
+    <span class={`badge ${toneOf(state)}`} title={meaning}>
+      {state}
+    </span>
+  );
 }
 
 export function Section(props: {

@@ -1,0 +1,130 @@
+// What a session needs from the person, whole, with the controls that give it.
+
+import "./acting.css";
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { broker } from "../broker/broker";
+import { useAction } from "../broker/hooks";
+import { Detail, LineCounts, visible } from "../conversation/Detail";
+import type { Ask, AskedCall, SessionAnswerArgs, SessionSummary } from "../protocol/types";
+import { Doubt, Need } from "../sessions/parts";
+import { lastingId } from "../sessions/roster";
+import { sentence } from "../ui/format";
+import { useKeys } from "../ui/keys";
+import { Problem } from "../ui/states";
+import { Questions } from "./Questions";
+import { Retry } from "./Retry";
+import { isInTouch, targetOf } from "./reach";
+import { useSteady } from "./useSteady";
+import { Verdict } from "./Verdict";
+
+export type Answer = Pick<SessionAnswerArgs, "decision" | "reason" | "answers">;
+
+export interface ControlProps {
+  /** Where text that is typed on the card is kept. */
+  draftKey: string;
+  isReady: boolean;
+  /** `taken` is called if the session took the answer. */
+  onAnswer(answer: Answer, taken?: () => void): void;
+}
+
+export function NeedCard({ session }: { session: SessionSummary }): VNode {
+  const { ask, state, api_error } = session;
+  const inTouch = isInTouch(session);
+  const identity = `${session.sid} ${ask?.id} ${api_error?.occurred_at}`;
+  const { ref, guards, isSettled } = useSteady(`${identity} ${inTouch}`);
+  const { run, busy, error } = useAction();
+  const [answeredId, setAnsweredId] = useState<string>();
+  const isAnswered = ask !== undefined && ask.id === answeredId;
+  const isReady = inTouch && isSettled && !busy && !isAnswered;
+  useKeys({ a: focusCard });
+
+  // It needs no idempotency key: once it is answered, the id is no longer what is asked.
+  function onAnswer(answer: Answer, taken?: () => void): void {
+    if (!ask || !isReady) return;
+    run(async () => {
+      await broker.call("session_answer", { ...targetOf(session), ...answer, ask_id: ask.id });
+      setAnsweredId(ask.id);
+      taken?.();
+    });
+  }
+
+  return (
+    // biome-ignore lint/a11y/useSemanticElements: it is no form, and holds fieldsets of its own
+    <div
+      ref={ref}
+      {...guards}
+      class={`ask ${inTouch ? state : "stale"}`}
+      role="group"
+      aria-label="Needs you"
+      tabIndex={-1}
+    >
+      <Need session={session} />
+      {ask && (
+        <Asked
+          key={identity}
+          ask={ask}
+          draftKey={`answer ${lastingId(session)}`}
+          isReady={isReady}
+          onAnswer={onAnswer}
+        />
+      )}
+      {state === "error" && <Retry key={`retry ${identity}`} session={session} />}
+      {!inTouch && (
+        <p class="muted small">This may be out of date. It can be answered once the connection is back.</p>
+      )}
+      {(busy || isAnswered) && (
+        <p class="sent" role="status">
+          {busy ? "Answering…" : "Answered"}
+        </p>
+      )}
+      <Problem error={error} />
+    </div>
+  );
+}
+
+function Asked({ ask, ...controls }: ControlProps & { ask: Ask }): VNode {
+  const { call, candidates = [], route, cannot_answer } = ask;
+  const questions = route && call?.detail.kind === "question" ? call.detail.questions : undefined;
+  return (
+    <>
+      <Doubt cause={ask.cannot_tell} />
+      {call && !questions && <Subject call={call} />}
+      {candidates.map((candidate, index) => (
+        <section key={`${candidate.summary} ${index}`} class="candidate stack">
+          <strong>
+            {index === 0 ? "Either" : "Or"} {candidate.tool}
+            {candidate.agent_name && `, for ${candidate.agent_name}`}
+          </strong>
+          <Subject call={candidate} />
+        </section>
+      ))}
+      {questions && <Questions questions={questions} {...controls} />}
+      {route && !questions && <Verdict isPlan={call?.detail.kind === "plan"} {...controls} />}
+      {cannot_answer && <p class="muted small">{sentence(cannot_answer)}</p>}
+    </>
+  );
+}
+
+function Subject({ call: { detail, caution } }: { call: AskedCall }): VNode {
+  return (
+    <>
+      {"description" in detail && detail.description && <p class="muted">{detail.description}</p>}
+      {"to" in detail && <p class="muted">To {detail.to}</p>}
+      {"path" in detail && (
+        <p class="title-line">
+          <code>{visible(detail.path)}</code>
+          {"diff" in detail && detail.diff && <LineCounts diff={detail.diff} />}
+        </p>
+      )}
+      <Detail detail={detail} uncut />
+      <Doubt cause={caution} />
+    </>
+  );
+}
+
+/** That of the row which has the focus, or else the first. */
+function focusCard(): void {
+  const ofRow = document.activeElement?.closest(".session-row")?.querySelector<HTMLElement>(".ask");
+  (ofRow ?? document.querySelector<HTMLElement>(".ask"))?.focus();
+}

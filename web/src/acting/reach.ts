@@ -1,0 +1,13 @@
+import { broker, type Routing } from "../broker/broker";
+import { isReachable, machineParam } from "../broker/mesh";
+import type { SessionSummary } from "../protocol/types";
+
+/** The arguments that name this very row's session, on its own machine. */
+export function targetOf({ sid, instance }: SessionSummary): { sid: string } & Routing {
+  return { sid, to_instance: machineParam(instance) };
+}
+
+/** Whether what the page shows of a session is being kept current. */
+export function isInTouch({ instance }: SessionSummary): boolean {
+  return broker.state.value === "online" && isReachable(instance);
+}

@@ -1,0 +1,62 @@
+import { X } from "lucide-preact";
+import type { VNode } from "preact";
+import { broker } from "../broker/broker";
+import { useAction } from "../broker/hooks";
+import { machineParam } from "../broker/mesh";
+import type { SessionSummary } from "../protocol/types";
+import { IconButton } from "../ui/buttons";
+import { count } from "../ui/format";
+import { onDemand } from "../ui/onDemand";
+import { Problem } from "../ui/states";
+import { Ago } from "../ui/time";
+import { Doubt, Place, StateBadge } from "./parts";
+import { sessionLink, titleOf } from "./roster";
+
+const NeedCard = onDemand(async () => (await import("../acting/NeedCard")).NeedCard);
+
+export function Row({ session }: { session: SessionSummary }): VNode {
+  const { sid, instance, state, todos, context_tokens, last_reply, unseen_turn_at } = session;
+  const forgetting = useAction();
+  const forget = (): Promise<unknown> =>
+    broker.call("session_last_live_remove", { sid, to_instance: machineParam(instance) });
+  const isUnseen = unseen_turn_at !== undefined;
+  return (
+    <li class={`session-row ${state} ${isUnseen ? "unseen" : ""}`}>
+      <StateBadge state={state} />
+      <div class="about">
+        <div class="title-line">
+          <a class="row-link clip" href={sessionLink(session)} data-stop>
+            {titleOf(session)}
+          </a>
+          {isUnseen && (
+            <span class="badge good" title="Its last turn finished, and nobody has looked at it here">
+              new reply
+            </span>
+          )}
+        </div>
+        <p class="facts">
+          <Place session={session} />
+        </p>
+        {last_reply && <p class="last-reply clip">{last_reply}</p>}
+        <Doubt cause={session.cannot_tell} />
+        <Problem error={forgetting.error} />
+      </div>
+      <div class="figures">
+        <span class="todos">
+          {todos && (
+            <>
+              <progress aria-label="Todos done" value={todos.done} max={todos.total} />
+              {todos.done}/{todos.total}
+            </>
+          )}
+        </span>
+        <span title="Context size">{context_tokens !== undefined && `${count(context_tokens)} tokens`}</span>
+        <Ago at={session.last_activity_at} />
+      </div>
+      {session.needs_you && <NeedCard session={session} />}
+      {state === "ended" && (
+        <IconButton icon={X} label="Remove from this list" onClick={() => forgetting.run(forget)} />
+      )}
+    </li>
+  );
+}
