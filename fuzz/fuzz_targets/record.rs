@@ -38,8 +38,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 
 fn decode(record: &Record<'_>) {
     title(record);
-    outputs(record).count();
-    calls(record).map(|call| call.input_text()).count();
+    outputs(record).for_each(drop);
+    calls(record).map(|call| call.input_text()).for_each(drop);
     let entries = entries(record);
     let sent = serde_json::to_vec(&entries).unwrap();
     assert_eq!(serde_json::from_slice::<Vec<ConversationEntry>>(&sent).unwrap(), entries);

@@ -56,7 +56,7 @@ impl Session {
             2 => {
                 let call = json!({"type": "tool_use", "id": id, "name": "Bash", "input": {"command": id}});
                 self.add(json!({"type": "assistant", "message": {"content": [call, {"type": "thinking", "thinking": id}]}}), None);
-                let result = json!({"type": "tool_result", "tool_use_id": id, "content": "é".repeat(choice), "is_error": choice % 3 == 0});
+                let result = json!({"type": "tool_result", "tool_use_id": id, "content": "é".repeat(choice), "is_error": choice.is_multiple_of(3)});
                 self.add(json!({"type": "user", "message": {"content": [result]}, "userFeedback": id}), None);
             }
             3 => self.add(json!({"type": "system", "subtype": "turn_duration"}), None),

@@ -100,6 +100,30 @@ fn a_page_stands_alone() {
 }
 
 #[test]
+fn a_stored_index_goes_on_where_it_stopped() {
+    let scratch = Scratch::new();
+    let mut chain = Chain::default();
+    let opening = chain.link([prompt("a"), reply("A"), prompt("b")]);
+    let transcript = scratch.transcript(&sid(1));
+    transcript
+        .add(opening.clone())
+        .add(chain.link(task("1", "Oil it")))
+        .add([enqueued("next")])
+        .append(filler(9 << 20));
+    let broker = scratch.serve();
+    read(&mut broker.user(), json!({}));
+    broker.kill();
+    let stored = std::fs::read_dir(scratch.state("cache")).unwrap();
+    assert!(stored.flatten().any(|file| file.file_name().to_string_lossy().contains(".index")));
+
+    chain.tip = opening[1]["uuid"].clone();
+    transcript.add(opening).add([dequeued()]).add(chain.link([prompt("next")]));
+    let page = read(&mut scratch.serve().user(), json!({}));
+    assert_eq!(outline(&page["entries"]), ["a", "A", "~b", "~call", "~done", "rewind", "next"]);
+    assert!(page["entries"][4]["body"]["call"]["summary"] == "Oil it" && page["queued"].is_null());
+}
+
+#[test]
 fn a_result_that_was_written_before_its_call_still_answers_it() {
     let scratch = Scratch::new();
     let [call, result] = tool("Bash", json!({"command": "make shelf"}), json!({}));
