@@ -1,11 +1,14 @@
-//! The one reader of transcript records, which serves the fold, search, dump and fork.
+//! The one reader of transcript records, which serves the conversation, the fold, search and fork.
 
+mod content;
 mod json;
 mod scan;
 
 use std::sync::LazyLock;
 
 use ccmsg_protocol::Sid;
+pub(crate) use content::{Block, Blocks, Outcome, blocks_of};
+use content::{read_content, read_outcome, read_usage};
 use json::Cursor;
 pub use json::Json;
 use memchr::memmem::Finder;
@@ -91,39 +94,6 @@ pub enum Kind {
     ContinuedIn,
     #[default]
     Other,
-}
-
-/// Nearly every record has one block.
-pub(crate) type Blocks<'a> = smallvec::SmallVec<[Block<'a>; 1]>;
-
-/// A block of content. Content that is a plain string is one `Text`.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Block<'a> {
-    Text(Json<'a>),
-    Thinking(Json<'a>),
-    /// Its source.
-    Image(Json<'a>),
-    Call {
-        id: Json<'a>,
-        tool: Json<'a>,
-        input: Json<'a>,
-    },
-    Result {
-        call_id: Json<'a>,
-        failed: bool,
-        content: Json<'a>,
-    },
-}
-
-/// A tool's structured result. The fields that may lie behind megabytes of output are picked
-/// up on the way past.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Outcome<'a> {
-    pub(crate) whole: Json<'a>,
-    pub(crate) failed: bool,
-    pub(crate) interrupted: bool,
-    pub(crate) has_answers: bool,
-    pub(crate) background_task_id: Json<'a>,
 }
 
 impl<'a> Record<'a> {
@@ -268,81 +238,4 @@ impl Kind {
             _ => Self::Other,
         }
     }
-}
-
-/// The blocks of content that was passed over on the first reading.
-pub(crate) fn blocks_of(content: Json<'_>) -> Blocks<'_> {
-    let mut blocks = Blocks::new();
-    read_content(&mut Cursor::at_start(content.raw()), &mut blocks);
-    blocks
-}
-
-fn read_content<'a>(cursor: &mut Cursor<'a>, blocks: &mut Blocks<'a>) -> Option<()> {
-    let whole = cursor.items(|cursor| {
-        let [mut kind, mut id, mut tool, mut body] = [Json::default(); 4];
-        let mut failed = false;
-        cursor.fields(|key, cursor| {
-            let value = cursor.value()?;
-            match key {
-                b"type" if kind.raw().is_empty() => kind = value,
-                b"id" | b"tool_use_id" => id = value,
-                b"name" => tool = value,
-                b"text" | b"thinking" | b"input" | b"content" | b"source" => body = value,
-                b"is_error" => failed = value.is_true(),
-                _ => {}
-            }
-            Some(())
-        })?;
-        blocks.extend(match &*kind.word() {
-            b"text" => Some(Block::Text(body)),
-            b"thinking" => Some(Block::Thinking(body)),
-            b"image" => Some(Block::Image(body)),
-            b"tool_use" => Some(Block::Call { id, tool, input: body }),
-            b"tool_result" => Some(Block::Result { call_id: id, failed, content: body }),
-            _ => None,
-        });
-        Some(())
-    })?;
-    if whole.raw().starts_with(b"\"") {
-        blocks.push(Block::Text(whole));
-    }
-    Some(())
-}
-
-fn read_outcome<'a>(cursor: &mut Cursor<'a>) -> Option<Outcome<'a>> {
-    let mut outcome = Outcome::default();
-    outcome.whole = cursor.fields(|key, cursor| {
-        let value = cursor.value()?;
-        match key {
-            b"success" => outcome.failed = value.is_false(),
-            b"interrupted" => outcome.interrupted = value.is_true(),
-            b"answers" => outcome.has_answers = true,
-            b"backgroundTaskId" => outcome.background_task_id = value,
-            _ => {}
-        }
-        Some(())
-    })?;
-    Some(outcome)
-}
-
-/// A usage object's type and input tokens. Where it lists iterations its own figures are sums,
-/// and the last message among them is the reading.
-fn read_usage<'a>(cursor: &mut Cursor<'a>, outermost: bool) -> Option<(Json<'a>, u64)> {
-    let (mut kind, mut total, mut last_message) = (Json::default(), 0u64, None);
-    cursor.fields(|key, cursor| {
-        match key {
-            b"input_tokens" | b"cache_creation_input_tokens" | b"cache_read_input_tokens" => {
-                total = total.saturating_add(cursor.value()?.number().unwrap_or(0));
-            }
-            b"iterations" if outermost => drop(cursor.items(|cursor| {
-                let (kind, tokens) = read_usage(cursor, false)?;
-                last_message = kind.is("message").then_some(tokens).or(last_message);
-                Some(())
-            })?),
-            b"type" => kind = cursor.value()?,
-            _ => drop(cursor.value()?),
-        }
-        Some(())
-    })?;
-    Some((kind, last_message.unwrap_or(total)))
 }
