@@ -1,11 +1,21 @@
 //! The options that every command takes, and the broker that they lead to.
 
-use std::{env, path::PathBuf};
+use std::{
+    env,
+    ffi::OsString,
+    io::{self, IsTerminal},
+    path::{self, PathBuf},
+};
 
-use ccmsg_client::{Client, Endpoint};
+use ccmsg_client::{Client, Endpoint, Error};
 use ccmsg_protocol::InstanceId;
 
-use crate::{config::ConfigFile, exit::Exit};
+use crate::{
+    autostart,
+    config::ConfigFile,
+    exit::Exit,
+    output::{line, remark},
+};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -31,6 +41,8 @@ pub(crate) struct Context {
     pub(crate) json: bool,
     pub(crate) state_dir: PathBuf,
     pub(crate) file: ConfigFile,
+    /// The config file, if it is not the default one.
+    config: Option<PathBuf>,
     url: Option<String>,
     on: Option<String>,
 }
@@ -40,7 +52,7 @@ impl Context {
         let file = ConfigFile::load(config.as_deref())?;
         let state_dir =
             state_dir.or(file.state_dir.clone()).map_or_else(ccmsg_client::default_state_dir, Ok)?;
-        Ok(Self { json, state_dir, file, url, on })
+        Ok(Self { json, state_dir, file, config, url, on })
     }
 
     /// A token in `CCMSG_TOKEN` is always used, so that an agent's never gives way to the owner's rights.
@@ -57,10 +69,45 @@ impl Context {
         })
     }
 
-    /// A connection as the person, aimed at the instance that `--on` names.
+    /// A connection as the person, aimed at the instance that `--on` names. For a person at a terminal,
+    /// a broker is started if there is none.
     pub(crate) async fn connect(&self) -> anyhow::Result<Client> {
+        let is_person = io::stdin().is_terminal() && io::stdout().is_terminal() && !self.json;
+        let client = match Client::connect(self.endpoint()?).await {
+            Err(Error::Unreachable(_)) if is_person && self.is_aimed_here() => {
+                autostart::connect(self).await?
+            }
+            other => other?,
+        };
+        let version = &client.hello().version;
+        if numbers_of(version) < numbers_of(env!("CARGO_PKG_VERSION")) {
+            remark!(
+                "The broker is version {}, which is older than this command. Restart it: `ccmsg stop`, or \
+                 `ccmsg service install` if it runs as a service.",
+                line(version)
+            );
+        }
+        Ok(client.on(self.instance(&client)?))
+    }
+
+    /// As [`Context::connect`], for a command that is about the broker itself.
+    pub(crate) async fn connect_if_running(&self) -> anyhow::Result<Client> {
         let client = Client::connect(self.endpoint()?).await?;
         Ok(client.on(self.instance(&client)?))
+    }
+
+    /// Whether the command is for this machine's broker, as its owner.
+    pub(crate) fn is_aimed_here(&self) -> bool {
+        self.on.is_none() && matches!(self.endpoint(), Ok(Endpoint::StateDir(_)))
+    }
+
+    /// The options that lead another ccmsg to the same state folder and config file, from any directory.
+    pub(crate) fn places(&self) -> io::Result<Vec<OsString>> {
+        let mut options = vec!["--state-dir".into(), path::absolute(&self.state_dir)?.into()];
+        if let Some(config) = &self.config {
+            options.extend(["--config".into(), path::absolute(config)?.into()]);
+        }
+        Ok(options)
     }
 
     /// Whether the client is aimed at a broker on this machine, where its paths and programs are ours.
@@ -86,6 +133,10 @@ impl Context {
 pub(crate) fn machine(instance: &InstanceId) -> &str {
     let address = instance.split('/').nth(2).unwrap_or(instance);
     address.strip_suffix(":8642").unwrap_or(address)
+}
+
+fn numbers_of(version: &str) -> Vec<u64> {
+    version.split(['.', '-', '+']).map_while(|part| part.parse().ok()).collect()
 }
 
 /// People give the address that they know, with or without the path.

@@ -1,10 +1,12 @@
 //! The `ccmsg` command line. It only wires the crates together and prints.
 
 mod allocator;
+mod autostart;
 mod commands;
 mod config;
 mod context;
 mod exit;
+mod help;
 mod listing;
 mod mcp;
 mod naming;
@@ -13,7 +15,7 @@ mod when;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 /// Watch, search and control Claude Code sessions. With no command, list them.
 #[derive(Parser)]
@@ -27,7 +29,8 @@ struct Cli {
 
 fn main() -> ExitCode {
     allocator::tune();
-    let Cli { command, options } = Cli::parse();
+    let matches = help::grouped(Cli::command()).get_matches();
+    let Cli { command, options } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let command = command.unwrap_or_default();
     let run = || {
         let context = context::Context::new(options)?;

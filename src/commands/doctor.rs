@@ -32,7 +32,7 @@ pub(super) async fn run(context: &Context) -> anyhow::Result<()> {
 }
 
 async fn ask_broker(context: &Context) -> anyhow::Result<Vec<Check>> {
-    let client = context.connect().await?;
+    let client = context.connect_if_running().await?;
     let ping = client.call(InstancePingArgs {}).await?;
     let found = format!("version {} on {}, process {}", ping.version, ping.http.join(", "), ping.pid);
     let is_current = ping.version == env!("CARGO_PKG_VERSION");

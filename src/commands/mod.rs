@@ -15,6 +15,7 @@ mod interrupt;
 mod kill;
 mod live;
 mod ls;
+mod man;
 mod mesh_key;
 mod open;
 mod origin;
@@ -22,6 +23,7 @@ mod rename;
 mod search;
 mod send;
 mod serve;
+mod service;
 mod start;
 mod status;
 mod stop;
@@ -30,6 +32,8 @@ mod token;
 mod wait;
 mod watch;
 pub(crate) mod workspace;
+
+pub(crate) use serve::DEFAULT_ADDRESS;
 
 use crate::{context::Context, naming::SessionName};
 
@@ -90,7 +94,9 @@ pub(crate) enum Command {
     /// Issue and revoke tokens that limit what an agent can reach
     #[command(subcommand)]
     Token(token::Command),
-    /// Give an agent the live tools. Register it with: claude mcp add --scope user ccmsg -- ccmsg mcp
+    /// Give an agent the live tools
+    ///
+    /// Register it with: claude mcp add --scope user ccmsg -- ccmsg mcp
     Mcp(crate::mcp::Args),
     /// Print a topic's frames as they come
     Watch(watch::Args),
@@ -100,10 +106,16 @@ pub(crate) enum Command {
     Doctor,
     /// Make a key for a mesh of several machines
     MeshKey(mesh_key::Args),
+    /// Have systemd or launchd keep the broker running
+    #[command(subcommand)]
+    Service(service::Command),
     /// Stop the broker
     Stop,
     /// Print a shell's completion script
     Completions(completions::Args),
+    /// Write the man pages
+    #[command(hide = true)]
+    Man(man::Args),
 }
 
 impl Default for Command {
@@ -147,7 +159,9 @@ impl Command {
             Self::Doctor => doctor::run(context).await,
             Self::MeshKey(args) => mesh_key::run(args, context),
             Self::Stop => stop::run(context).await,
-            Self::Completions(args) => completions::run(&args),
+            Self::Completions(args) => completions::run(&args, context).await,
+            Self::Man(args) => man::run(&args),
+            Self::Service(command) => service::run(command, context).await,
         }
     }
 }

@@ -20,7 +20,8 @@ use crate::{
     output::{self, line, remark, say, style::*},
 };
 
-const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8642);
+pub(crate) const DEFAULT_ADDRESS: SocketAddr =
+    SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8642);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -42,11 +43,17 @@ pub(crate) struct Args {
     /// Let the other machines of a mesh send, answer, interrupt and start sessions here, and so run code as you
     #[arg(long)]
     trust_mesh: bool,
+    /// Leave the terminal's session, so that closing the terminal does not end the broker
+    #[arg(long, hide = true)]
+    detach: bool,
     #[command(flatten)]
     mesh: MeshOptions,
 }
 
 pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
+    if args.detach {
+        rustix::process::setsid()?;
+    }
     // NATS's client logs each retry, while the mesh reports an outage once.
     let filter = Targets::new().with_default(LevelFilter::WARN).with_target("async_nats", LevelFilter::OFF);
     let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).log_internal_errors(false);

@@ -1,7 +1,7 @@
 use std::fs::File;
 
-use ccmsg_client::Endpoint;
-use ccmsg_protocol::{InstanceShutdownArgs, state_files::LOCK};
+use ccmsg_client::{Client, Endpoint};
+use ccmsg_protocol::{InstanceShutdownArgs, InstanceShutdownResult, state_files::LOCK};
 
 use crate::{
     context::Context,
@@ -9,7 +9,11 @@ use crate::{
 };
 
 pub(super) async fn run(context: &Context) -> anyhow::Result<()> {
-    let client = context.connect().await?;
+    let result = stop(&context.connect_if_running().await?, context).await?;
+    Ok(if context.json { output::json(&result) } else { say!("The broker has stopped.") }?)
+}
+
+pub(super) async fn stop(client: &Client, context: &Context) -> anyhow::Result<InstanceShutdownResult> {
     let other = client.target().filter(|named| **named != client.hello().instance);
     let result = client.call(InstanceShutdownArgs {}).await?;
     if let (Endpoint::StateDir(folder), None) = (context.endpoint()?, other) {
@@ -17,5 +21,5 @@ pub(super) async fn run(context: &Context) -> anyhow::Result<()> {
         let lock = File::open(folder.join(LOCK))?;
         tokio::task::spawn_blocking(move || lock.lock_shared()).await??;
     }
-    Ok(if context.json { output::json(&result) } else { say!("The broker has stopped.") }?)
+    Ok(result)
 }

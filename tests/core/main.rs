@@ -13,6 +13,7 @@ mod conversation;
 mod dump;
 mod entry;
 mod files;
+mod first_minute;
 mod fork;
 mod hook_settings;
 mod listing;
