@@ -7,6 +7,7 @@ use std::{
     process::Command,
 };
 
+use ccmsg_control::start::find_program;
 use ccmsg_live::Live;
 use ccmsg_protocol::{Check, NetworkState};
 use ccmsg_watchers::{health::HomeHealth, platform, watch::Polling};
@@ -24,7 +25,7 @@ const CAUSES_NAMED: usize = 5;
 /// What can be checked with no broker running.
 pub fn of_machine(homes: &[PathBuf], polling: Option<Polling>) -> Vec<Check> {
     let mut checks: Vec<Check> = homes.iter().flat_map(|path| home(path)).collect();
-    checks.extend([tmux(), watches(polling)]);
+    checks.extend([tmux(), claude(), watches(polling)]);
     checks
 }
 
@@ -64,12 +65,23 @@ fn home(path: &Path) -> Vec<Check> {
 }
 
 fn tmux() -> Check {
-    match Command::new("tmux").arg("-V").output() {
-        Ok(output) => Check::ok("tmux", String::from_utf8_lossy(&output.stdout).trim()),
-        Err(_) => Check::warning(
+    match find_program("tmux").ok().and_then(|tmux| Command::new(tmux).arg("-V").output().ok()) {
+        Some(output) => Check::ok("tmux", String::from_utf8_lossy(&output.stdout).trim()),
+        None => Check::warning(
             "tmux",
             "not on the broker's PATH",
             "Install tmux there, so that ccmsg can start sessions. Those that already run in tmux are reached without it.",
+        ),
+    }
+}
+
+fn claude() -> Check {
+    match find_program("claude") {
+        Ok(program) => Check::ok("claude", program.to_string_lossy()),
+        Err(_) => Check::warning(
+            "claude",
+            "not on the broker's PATH",
+            "Put it there, so that `ccmsg new` and `ccmsg resume` can start sessions.",
         ),
     }
 }

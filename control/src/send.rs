@@ -13,7 +13,7 @@ use ccmsg_watchers::{
 };
 
 use crate::{
-    Target, inbox,
+    Target, inbox, inbox_setting,
     message::Message,
     pane::{Pane, Typist},
     typing::{self, AtPermission},
@@ -70,6 +70,9 @@ fn deliver(
         return Err(unavailable("a command has to be typed"));
     }
     let Some(path) = &target.entry.inbox else { return Err(unavailable("this Claude Code has no inbox")) };
+    if let Some(setting) = inbox_setting::obstacle(&target.entry) {
+        return Err(unavailable(&format!("it takes no peer's message, since {setting}")));
+    }
     let _typist = Typist::wait_for(&path.to_string_lossy(), "")?;
     check()?;
     let sending = Sending::begin(target, catalogue, message.text(), DeliveryRoute::Inbox)?;

@@ -58,8 +58,8 @@ pub(crate) fn submit(
     if wants_enter_again(pane, &typed, &before).unwrap_or(false) {
         pane.press(Key::Enter)?;
     }
-    if stashed && entry.is_waiting() {
-        let _ = restore_draft(pane, &typed);
+    if stashed {
+        let _ = restore_draft(pane, &typed, &entry);
     }
     Ok(())
 }
@@ -78,13 +78,17 @@ fn wants_enter_again(pane: &Pane, typed: &str, before: &Screen) -> Result<bool, 
     Ok(wanted == Some(true))
 }
 
-/// Under a dialog, Claude Code leaves the draft stashed. The box takes keys for a moment longer.
-fn restore_draft(pane: &Pane, typed: &str) -> Result<(), WireError> {
+/// Waits for the draft's return, which would otherwise write over the next message.
+fn restore_draft(pane: &Pane, typed: &str, entry: &Running) -> Result<(), WireError> {
     let is_empty = |screen: &Screen| screen.input_box() == Ok(InputBox::Empty);
-    if pane.wait_for(|screen| (!screen.box_holds(typed)).then(|| is_empty(screen)))? == Some(true) {
-        pane.press(Key::Stash)?;
-        pane.wait_for(|screen| (!is_empty(screen)).then_some(()))?;
+    if pane.wait_for(|screen| (!screen.box_holds(typed)).then(|| is_empty(screen)))? != Some(true) {
+        return Ok(());
     }
+    // Under a dialog Claude Code leaves it stashed, and the box takes keys for only a moment longer.
+    if entry.is_waiting() {
+        pane.press(Key::Stash)?;
+    }
+    pane.wait_for(|screen| (!is_empty(screen)).then_some(()))?;
     Ok(())
 }
 

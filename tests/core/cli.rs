@@ -224,7 +224,10 @@ fn doctor_names_a_remedy_for_each_problem() {
     scratch.transcript(&sid(1)).add([prompt("go")]);
     let _broker = scratch.serve();
     let checks = scratch.run(&["doctor", "--json"]).json();
-    assert_eq!(pluck(&checks, "name"), json!(["broker", "home", "tmux", "watches", "archive", "archive"]));
+    assert_eq!(
+        pluck(&checks, "name"),
+        json!(["broker", "home", "tmux", "claude", "watches", "archive", "archive"])
+    );
     assert!(checks[1]["found"].as_str().unwrap().ends_with("1 transcripts, 0 running"));
 }
 

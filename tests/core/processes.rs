@@ -79,6 +79,8 @@ fn a_process_that_cannot_be_looked_at_is_neither_called_ended_nor_signalled() {
     let broker = Broker::start(&scratch, &mut command);
     let refusal = broker.user().refused("session_kill", json!({"sid": sid(1)}), "internal_error");
     assert!(refusal.contains("cannot see process"), "{refusal}");
+    scratch.transcript(&sid(1)).add([records::prompt("Go")]);
+    scratch.run(&["resume", &sid(1)]).fails(4, "cannot tell whether the session is running");
     assert!(session.child.is_running());
 }
 

@@ -13,11 +13,13 @@ struct Bed {
 impl Bed {
     fn new(options: &[&str]) -> Self {
         let scratch = Scratch::new();
-        let settings = json!({"permissions": {"defaultMode": "default", "allow": ["Bash(./hold)", "Agent"]}});
+        let settings =
+            json!({"permissions": {"defaultMode": "default", "allow": ["Bash(./hold)", "Agent", "Write"]}});
         scratch.write(".claude/settings.json", settings.to_string());
         let hold = scratch
             .write("shop/hold", "#!/bin/sh\ntouch holding\nuntil rm go; do sleep 0.05; done 2>/dev/null\n");
         fs::set_permissions(hold, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        Ran::of(scratch.command("git").args(["init", "--quiet", "shop"])).ok();
         let bash =
             |command: &str| json!({"tool": "Bash", "input": {"command": command, "description": "Run"}});
         let options_offered = ["Red", "Blue"].map(|label| json!({"label": label, "description": label}));
@@ -27,6 +29,7 @@ impl Bed {
             json!({"description": "Ponder", "prompt": "take your time", "subagent_type": "general-purpose"});
         let script = json!({
             "greet me": [{"text": "Good morning."}],
+            "take notes": [{"tool": "Write", "input": {"file_path": scratch.home.join("shop/notes"), "content": "one\n"}}],
             "hold on": [bash("./hold"), {"text": "Held."}],
             "and then this": [{"text": "That too."}],
             "take your time": [{"delay": 100, "text": "At last."}],
@@ -127,6 +130,8 @@ fn text_arrives_as_the_persons_own_words(columns: &str) {
 fn a_session_at_work_queues_and_is_interrupted_and_no_dialog_is_answered(columns: &str) {
     let bed = Bed::new(&["--columns", columns]);
     bed.run("interrupt", &[]).fails(1, "no turn");
+    // In a wide terminal, the first edit opens a panel of changed files beside all that follows.
+    bed.ask("take notes");
 
     bed.run("send", &["hold on"]).ok();
     bed.until_holding();

@@ -99,6 +99,9 @@ fn text_that_could_act_as_keys_or_is_past_the_limits_goes_nowhere() {
     scratch.run(&["retry", &sid(1)]).fails(4, "not stopped on an error");
     scratch.run(&["resume", &sid(1)]).fails(4, "already running");
 
+    scratch.write(".claude/settings.json", json!({"crossSessionInbound": "refuse"}).to_string());
+    scratch.run(&["send", &sid(1), "hello"]).fails(4, "crossSessionInbound");
+
     let arguments = json!({"sid": sid(1), "text": "hello", "cwd": "/"});
     for op in [
         "session_send",

@@ -55,7 +55,7 @@ fn what_stops_a_start_is_shown_and_it_is_not_started_again() {
 
 #[test]
 #[ignore = "needs Claude Code and tmux"]
-fn a_session_is_started_once_trusted_outlives_the_broker_and_is_resumed_once() {
+fn a_session_is_started_once_trusted_outlives_the_broker_and_is_resumed_once_from_the_archive() {
     let scratch = Scratch::new();
     let tmux = Tmux::usual(&scratch);
     let path = Claude::launcher(&scratch, json!({"greet me": [{"text": "Good morning."}]}), &[]);
@@ -104,6 +104,9 @@ fn a_session_is_started_once_trusted_outlives_the_broker_and_is_resumed_once() {
     fs::remove_dir_all(&folder).unwrap();
     fs::create_dir_all(scratch.home.join("shop")).unwrap();
     scratch.run(&["resume", sid]).fails(1, "--dir");
+    let files = archive::files_below(&scratch.config_home().join("projects"));
+    let path = files.into_iter().find(|file| file.ends_with(format!("{sid}.jsonl"))).unwrap();
+    scratch.clean_up(&Transcript { sid: sid.to_owned(), path });
     let mut codes = thread::scope(|scope| {
         let resume = || scratch.run(&["resume", sid, "--dir", "shop", "we are back"]).code;
         [scope.spawn(resume), scope.spawn(resume)].map(|resuming| resuming.join().unwrap())

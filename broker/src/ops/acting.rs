@@ -9,15 +9,20 @@ use ccmsg_protocol::{
     SessionTurnReadResult, Sid, TurnState, WireError, now_ms,
 };
 use ccmsg_watchers::{conversation::Turn, registry::Running};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{Call, Job, control::newest_process};
+use super::{
+    Call, Job,
+    control::{cannot_tell, newest_process},
+};
 use crate::{sessions::Sessions, state::Acts};
 
 /// How long `session_turn_read` holds back an answer that has not changed.
 const HOLD_AT_MOST: Duration = Duration::from_secs(20);
-const TURN_POLL: Duration = Duration::from_millis(25);
+/// It looks when any session changes, but neither more nor less often than these.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// A session that has been idle for this long, and has written nothing, has no more to write.
 const AT_REST_AFTER_MS: u64 = 1500;
 
@@ -94,6 +99,7 @@ pub(crate) async fn session_turn_read(
 ) -> Result<SessionTurnReadResult, WireError> {
     let deadline = Instant::now() + HOLD_AT_MOST;
     let mut turn = Turn::at(args.offset);
+    let mut changes = sessions.changes();
     loop {
         let sessions = sessions.clone();
         let sid = args.sid.clone();
@@ -107,7 +113,8 @@ pub(crate) async fn session_turn_read(
         if args.while_state != Some(state) || Instant::now() >= deadline || stopping.is_cancelled() {
             return Ok(SessionTurnReadResult { state, reply: turn.reply, error: turn.error });
         }
-        sleep(TURN_POLL).await;
+        sleep(SHORTEST_PAUSE).await;
+        let _ = timeout(LONGEST_PAUSE, changes.changed()).await;
     }
 }
 
@@ -115,8 +122,11 @@ pub(crate) async fn session_turn_read(
 fn follow(sessions: &Sessions, call: &Call<'_>, sid: &Sid, turn: &mut Turn) -> Result<TurnState, WireError> {
     // Before the transcript, so that all which an ended session wrote is read.
     let mut process = sessions.roster.view().newest_process(sid).cloned();
+    let mut doubt = None;
     if process.is_none() {
-        process = sessions.rescan().newest_process(sid).cloned();
+        let view = sessions.rescan();
+        process = view.newest_process(sid).cloned();
+        doubt = view.cannot_tell.first().cloned();
     }
     // The roster's copy of its entry may be a moment old.
     let process = process.map(|known| {
@@ -126,7 +136,10 @@ fn follow(sessions: &Sessions, call: &Call<'_>, sid: &Sid, turn: &mut Turn) -> R
     let source = sessions.catalogue.source(sid)?;
     turn.catch_up(&source, call.cancel)?;
     match process {
-        None => turn.conclude(false),
+        None => match doubt {
+            Some(cause) if !turn.is_over() => return Err(cannot_tell(&cause)),
+            _ => turn.conclude(false),
+        },
         Some(process) if process.is_waiting() && !turn.is_over() => return Ok(TurnState::Waiting),
         Some(process) if process.is_idle() => {
             let last_stirred = source.modified_at().max(process.status_since.unwrap_or(0));

@@ -59,11 +59,20 @@ pub(super) fn newest_process(sessions: &Sessions, sid: &Sid) -> Result<Target, W
 
 /// The session's processes this moment, oldest first; an error if there are none.
 pub(super) fn processes(sessions: &Sessions, sid: &Sid) -> Result<Vec<Target>, WireError> {
+    let view = sessions.rescan();
     let mut found = Vec::new();
-    for entry in sessions.rescan().processes.iter().filter(|entry| entry.sid == *sid) {
+    for entry in view.processes.iter().filter(|entry| entry.sid == *sid) {
         found.extend(Target::open(entry)?);
     }
-    if found.is_empty() { Err(not_running(sid)) } else { Ok(found) }
+    match view.cannot_tell.first() {
+        _ if !found.is_empty() => Ok(found),
+        Some(cause) => Err(cannot_tell(cause)),
+        None => Err(not_running(sid)),
+    }
+}
+
+pub(super) fn cannot_tell(cause: &str) -> WireError {
+    ErrorCode::InternalError.because(format!("cannot tell whether the session is running: {cause}"))
 }
 
 fn not_running(sid: &Sid) -> WireError {

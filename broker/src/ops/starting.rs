@@ -81,7 +81,9 @@ fn start_and_prompt(
         delivery: None,
         prompt_problem: None,
     };
-    match start::start(launch, &|| running(sessions, launch.sid))? {
+    // A resume has already been refused if there was any doubt. One that comes up now must not end the start.
+    let find = || Ok(sessions.rescan().newest_process(launch.sid).map(Target::open).transpose()?.flatten());
+    match start::start(launch, &find)? {
         Started::Running { target, attach_command } => {
             start.attach_command = Some(attach_command);
             match prompt.map(|prompt| send::send(&target, &sessions.catalogue, &prompt)) {

@@ -123,7 +123,7 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
         next.as_file().set_permissions(present.permissions())?;
     }
     next.write_all(text.as_bytes())?;
-    next.as_file().sync_all()?;
+    ccmsg_watchers::platform::sync(next.as_file())?;
     next.persist(&real)?;
     Ok(())
 }

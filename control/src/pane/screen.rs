@@ -97,7 +97,9 @@ impl Screen {
     /// Whether the hints below the box hold these words, or else the last rows of a dialog.
     pub(crate) fn says_at_bottom(&self, words: &str) -> bool {
         let below_box = self.find_box().map_or(0, |found| found.rows.end);
-        let filled = self.rows[below_box..].iter().rev().filter(|row| !row.trim().is_empty());
+        // A wide terminal can have a panel of changed files on the right, behind a bar.
+        let left_of_panel = self.rows[below_box..].iter().filter_map(|row| row.split('│').next());
+        let filled = left_of_panel.rev().filter(|row| !row.trim().is_empty());
         filled.take(if below_box == 0 { DIALOG_END_ROWS } else { usize::MAX }).any(|row| row.contains(words))
     }
 

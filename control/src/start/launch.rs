@@ -155,7 +155,8 @@ pub(crate) fn config_home_arguments(home: &Path) -> Vec<String> {
     vec!["env".to_owned(), format!("CLAUDE_CONFIG_DIR={}", home.display())]
 }
 
-pub(super) fn find_program(name: &str) -> Result<PathBuf, WireError> {
+/// On the broker's `PATH`, or where installers put programs.
+pub fn find_program(name: &str) -> Result<PathBuf, WireError> {
     let path = env::var_os("PATH").unwrap_or_default();
     let usual = USUAL_FOLDERS.iter().filter_map(|folder| match folder.strip_prefix("~/") {
         Some(below_home) => Some(env::home_dir()?.join(below_home)),

@@ -12,6 +12,7 @@ use std::{
 use ccmsg_protocol::{ErrorCode, Sid, WireError};
 use launch::Launched;
 pub(crate) use launch::config_home_arguments;
+pub use launch::find_program;
 
 use crate::{
     Target,
@@ -53,7 +54,9 @@ pub fn start(
 ) -> Result<Started, WireError> {
     let _sole_starter = Typist::wait_for("", launch.sid)?;
     refuse_if_running(find()?)?;
-    let launched = Launched::start(launch)?;
+    // A server whose last session has just ended may leave in the middle. A second try finds whatever
+    // the first one did start.
+    let launched = Launched::start(launch).or_else(|_| Launched::start(launch))?;
     let outcome = see_through(&launched, launch, find);
     match outcome {
         Ok(Started::Running { .. }) => launched.release(true)?,
@@ -180,10 +183,4 @@ pub fn new_sid() -> io::Result<Sid> {
         &digits[20..]
     );
     Ok(sid.parse().expect("it has the shape of a UUID"))
-}
-
-/// The names of the programs that starting needs, and that the broker does not find.
-pub fn missing_programs() -> Vec<String> {
-    let names = ["tmux", "claude"].into_iter();
-    names.filter(|name| launch::find_program(name).is_err()).map(str::to_owned).collect()
 }

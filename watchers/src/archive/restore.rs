@@ -83,7 +83,7 @@ fn unpack(copy: &Copy, path: &Path, cancel: &Cancel) -> io::Result<NamedTempFile
         disk::if_present(fs::remove_file(folder.join(&name)))?;
         let mut file = tempfile::Builder::new().prefix(&name).rand_bytes(0).tempfile_in(folder)?;
         packed.unpack_to(file.as_file_mut(), cancel)?;
-        file.as_file().sync_all()?;
+        crate::platform::sync(file.as_file())?;
         crash::step();
         io::Result::Ok(file)
     };

@@ -20,6 +20,7 @@ use zstd::{bulk::Compressor, zstd_safe::CParameter};
 use super::{Packed, Table, crash, file_of, table::FRAME_BYTES};
 use crate::{
     disk::{self, Stamp},
+    platform,
     work::Cancel,
 };
 
@@ -98,7 +99,7 @@ impl Workshop {
             fs::set_permissions(&path, Permissions::from_mode(0o600))?;
             let file = File::options().write(true).open(&path)?;
             file.set_len(len)?;
-            file.sync_all()?;
+            platform::sync(&file)?;
         }
         Ok(())
     }
@@ -169,7 +170,7 @@ impl Workshop {
         fs::remove_file(note)?;
         crash::step();
         // A note that came back after a power cut would undo what has been counted on since.
-        File::open(&self.0)?.sync_all()?;
+        platform::sync(&File::open(&self.0)?)?;
         outcome
     }
 
@@ -178,11 +179,11 @@ impl Workshop {
         let folder = path.parent().unwrap_or(path);
         let mut file = self.new_file()?;
         file.write_all(bytes)?;
-        file.as_file().sync_all()?;
+        platform::sync(file.as_file())?;
         disk::create_private(folder)?;
         crash::step();
         file.persist(path)?;
-        File::open(folder)?.sync_all()
+        platform::sync(&File::open(folder)?)
     }
 
     fn new_file(&self) -> io::Result<NamedTempFile> {

@@ -24,9 +24,12 @@ pub(super) fn arguments(pid: u32) -> io::Result<Vec<String>> {
 }
 
 pub(super) fn executable(pid: u32) -> io::Result<Executable> {
-    // The link still runs after an upgrade has replaced the file.
-    let path = PathBuf::from(format!("/proc/{pid}/exe"));
-    Ok(Executable { name: disk::name(&fs::read_link(&path)?).to_owned(), path })
+    let link = PathBuf::from(format!("/proc/{pid}/exe"));
+    let file = fs::read_link(&link)?;
+    let identity = |path: &Path| path.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));
+    let name = disk::name(&file).to_owned();
+    // The file outlasts the process, but only the link still runs after an upgrade has replaced it.
+    Ok(Executable { name, path: if identity(&file) == identity(&link) { file } else { link } })
 }
 
 pub(super) fn reads_from(pid: u32, terminal: &Path) -> io::Result<bool> {
