@@ -1,6 +1,6 @@
 //! Turns Markdown into a tree for clients to draw, with the parser that finds the blocks.
 
-use std::cell::OnceCell;
+use std::{cell::OnceCell, collections::HashSet};
 
 use ccmsg_protocol::{LiveBlockType as Kind, LiveNode, LiveNodeType as Type, LiveTarget};
 use pulldown_cmark::{Alignment, BrokenLink, CodeBlockKind, CowStr, Event, LinkType, Options, Parser, Tag};
@@ -25,7 +25,7 @@ pub(crate) struct Renderer<'a> {
     resolve: &'a dyn Fn(&str) -> LiveTarget,
     /// Knows the document's link definitions, once a text asks for one.
     whole: OnceCell<Parser<'a>>,
-    footnotes: OnceCell<Vec<&'a str>>,
+    footnotes: OnceCell<HashSet<String>>,
 }
 
 impl<'a> Renderer<'a> {
@@ -153,14 +153,9 @@ impl<'a> Renderer<'a> {
     /// A footnote's mark is one only where it is defined, so the document's are defined again below the text.
     fn with_footnotes(&self, source: &str) -> String {
         let mut text = source.to_owned();
-        if source.contains("[^") {
-            let marks = self.footnotes.get_or_init(|| {
-                let definitions =
-                    self.document.lines().map(str::trim_start).filter(|line| line.starts_with("[^"));
-                definitions.filter_map(|line| Some(&line[..=line.find("]:")?])).collect()
-            });
-            for mark in marks.iter().filter(|mark| source.contains(**mark)) {
-                text += &format!("\n\n{mark}: _");
+        for label in source.split("[^").skip(1).filter_map(|rest| Some(rest.split_once(']')?.0)) {
+            if self.footnotes.get_or_init(|| footnotes_in(self.document)).contains(&label.to_lowercase()) {
+                text += &format!("\n\n[^{label}]: _");
             }
         }
         text
@@ -176,6 +171,12 @@ impl<'a> Renderer<'a> {
         let from_top = format!("/{path}");
         [path, &from_top].into_iter().map(self.resolve).find(|target| target.path.is_some())
     }
+}
+
+/// The labels that a document defines, in lower case.
+fn footnotes_in(document: &str) -> HashSet<String> {
+    let label = |line: &str| Some(line.trim_start().strip_prefix("[^")?.split_once("]:")?.0.to_lowercase());
+    document.lines().filter_map(label).collect()
 }
 
 /// The name and the body, if the block is one callout.

@@ -113,7 +113,8 @@ fn link_addresses(child: LiveNode) -> Vec<LiveNode> {
             continue;
         }
         let word = rest.split(|c: char| c.is_whitespace() || c == '<').next().unwrap_or(rest);
-        let is_trailing = |c: char| ".,:;!?\"'".contains(c) || (c == ')' && !word.contains('('));
+        let has_own_brackets = word.contains('(');
+        let is_trailing = |c: char| ".,:;!?\"'".contains(c) || (c == ')' && !has_own_brackets);
         let address = word.trim_end_matches(is_trailing);
         let target = Some(LiveTarget { url: Some(address.to_owned()), ..LiveTarget::default() });
         nodes.push(leaf(Type::Text, &text[done..start]));

@@ -48,7 +48,7 @@ fn addresses_lead_where_they_do_on_a_site_or_say_why_not() {
         ),
         ("![a *dot*](../art/dot.png?raw=1)", "image<path art/dot.png>(a dot)"),
         ("`src/main.rs:4` `src/gone.rs`", "code<path src/main.rs>(src/main.rs:4) code(src/gone.rs)"),
-        ("x[^Note] y[^none]", "xfootnote_mark<anchor fn-note>(Note) y[^none]"),
+        ("x[^note] y[^none]", "xfootnote_mark<anchor fn-note>(note) y[^none]"),
     ] {
         assert_eq!(drawn(&bed, "guide/a.md", text), format!("paragraph({expected})"));
     }

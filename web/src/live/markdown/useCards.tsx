@@ -29,6 +29,8 @@ export function useCards(editor: EditorProps, selected?: Span): Card[] {
 
   // A place is noted afresh at each revision, so that it is lost only when one change upsets it.
   useEffect(() => {
+    // Another tab's copy of the text may be a keystroke behind.
+    if (!document.hasFocus()) return;
     for (const { draft, span } of placed) {
       const isOlder = draft.place && (draft.place.revision < file.revision || !draft.place.surroundings);
       if (span && isOlder) drafts.change(draft.id, { place: placeOf(file, span) });
