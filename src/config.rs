@@ -28,7 +28,7 @@ pub(crate) struct ConfigFile {
     pub(crate) state_dir: Option<PathBuf>,
     pub(crate) listen: Option<SocketAddr>,
     pub(crate) allow_origin: Vec<String>,
-    pub(crate) workspace: BTreeMap<WorkspaceName, PathBuf>,
+    pub(crate) workspace: BTreeMap<WorkspaceName, Workspace>,
     pub(crate) instance: Option<InstanceId>,
     pub(crate) trust_mesh: bool,
     nats: Option<String>,
@@ -37,6 +37,31 @@ pub(crate) struct ConfigFile {
     nats_tls_ca: Option<PathBuf>,
     nats_tls_cert: Option<PathBuf>,
     nats_tls_key: Option<PathBuf>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "a workspace is a folder's path, or a table of `dir` and `app`"
+)]
+pub(crate) enum Workspace {
+    Folder(PathBuf),
+    Table { dir: PathBuf, app: Option<String> },
+}
+
+impl Workspace {
+    fn dir_mut(&mut self) -> &mut PathBuf {
+        let (Self::Folder(dir) | Self::Table { dir, .. }) = self;
+        dir
+    }
+
+    pub(crate) fn into_parts(self) -> (PathBuf, Option<String>) {
+        match self {
+            Self::Folder(dir) => (dir, None),
+            Self::Table { dir, app } => (dir, app),
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -139,8 +164,11 @@ impl ConfigFile {
             &mut file.nats_tls_cert,
             &mut file.nats_tls_key,
         ];
-        for named in
-            single.into_iter().flatten().chain(&mut file.config_home).chain(file.workspace.values_mut())
+        for named in single
+            .into_iter()
+            .flatten()
+            .chain(&mut file.config_home)
+            .chain(file.workspace.values_mut().map(Workspace::dir_mut))
         {
             if named.to_string_lossy().trim().is_empty() {
                 let msg =

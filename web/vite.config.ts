@@ -1,21 +1,27 @@
 import { readFileSync } from "node:fs";
 import { build, defineConfig, type Plugin } from "vite";
 
-/** The sandboxed frame has no origin and may load nothing, so its script stands inside its HTML. */
-function framePage(): Plugin {
+async function oneScript(entry: string): Promise<string> {
+  const built = await build({
+    configFile: false,
+    logLevel: "warn",
+    build: { write: false, lib: { entry, formats: ["iife"], name: "ccmsg" } },
+  });
+  const [bundle] = [built].flat();
+  if (!bundle || !("output" in bundle)) throw new Error(`${entry} was not built`);
+  return bundle.output[0].code;
+}
+
+/** The scripts that run inside a workspace's page and inside a running app. */
+function framedScripts(): Plugin {
   return {
-    name: "frame-page",
+    name: "framed-scripts",
     async generateBundle() {
-      const built = await build({
-        configFile: false,
-        logLevel: "warn",
-        build: { write: false, lib: { entry: "src/frame/main.ts", formats: ["iife"], name: "frame" } },
-      });
-      const [bundle] = [built].flat();
-      if (!bundle || !("output" in bundle)) return this.error("the frame's script was not built");
-      const script = `<script>${bundle.output[0].code}</script>`;
+      // The sandboxed frame has no origin and may load nothing, so its script stands inside its HTML.
+      const script = `<script>${await oneScript("src/frame/main.ts")}</script>`;
       const source = `<!doctype html><meta charset="utf-8"><title>Page</title>${script}\n`;
       this.emitFile({ type: "asset", fileName: "frame.html", source });
+      this.emitFile({ type: "asset", fileName: "picker.js", source: await oneScript("src/picker/main.ts") });
     },
   };
 }
@@ -33,7 +39,7 @@ function fontLicence(): Plugin {
 
 export default defineConfig({
   base: "./",
-  plugins: [framePage(), fontLicence()],
+  plugins: [framedScripts(), fontLicence()],
   build: {
     license: { fileName: "licenses.txt" },
     modulePreload: { polyfill: false },

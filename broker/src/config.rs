@@ -20,6 +20,8 @@ pub struct Config {
     pub allowed_origins: Vec<String>,
     /// Folders for live collaboration, beside those that the broker remembers.
     pub workspaces: Vec<(WorkspaceName, PathBuf)>,
+    /// The dev servers of some of those.
+    pub apps: Vec<(WorkspaceName, String)>,
     /// By default made of the host name and port.
     pub instance: Option<InstanceId>,
     /// `None` for a broker on its own.

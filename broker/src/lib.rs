@@ -15,6 +15,10 @@ mod streams;
 
 mod sessions;
 
+mod built_page;
+
+mod apps;
+
 mod workspaces;
 
 mod ops;

@@ -83,6 +83,7 @@ impl Server {
             connections: Arc::new(connections),
             tokens: local.tokens.clone(),
             codes: local.codes.clone(),
+            apps: local.apps.clone(),
             allowed_origins,
         };
         let server = Self { local, door, switchboard, tcp, unix, hooks };

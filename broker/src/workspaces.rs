@@ -4,10 +4,14 @@ use std::{sync::Arc, time::Duration};
 
 use ccmsg_live::{Agent, Live, Presence};
 use ccmsg_protocol::{
-    LiveRequestState, LiveRequestsData, LiveWorkspacesData, Topic, WireError, WorkspaceName,
+    LiveRequestState, LiveRequestsData, LiveWorkspaceAddArgs, LiveWorkspaceAddResult, LiveWorkspacesData,
+    Topic, WireError, WorkspaceName,
 };
 
-use crate::streams::{Cell, Cells, Opened, Receipt, Round, Value};
+use crate::{
+    apps::Apps,
+    streams::{Cell, Cells, Opened, Receipt, Round, Value},
+};
 
 const LIST_PACE: Duration = Duration::from_millis(100);
 const VIEW_PACE: Duration = Duration::from_millis(5);
@@ -20,14 +24,26 @@ pub(crate) fn poke(cells: &Cells, workspace: &WorkspaceName) {
     cells.poke(&Topic::LiveWorkspaces);
 }
 
-pub(crate) fn list_cell(cells: &Cells, live: &Arc<Live>) -> Arc<Cell> {
+/// `live_workspace_add`. The engine has announced the workspace before its app is known.
+pub(crate) fn add(
+    cells: &Cells,
+    apps: &Apps,
+    args: LiveWorkspaceAddArgs,
+) -> Result<LiveWorkspaceAddResult, WireError> {
+    let added = apps.add_workspace(args);
+    cells.poke(&Topic::LiveWorkspaces);
+    added
+}
+
+pub(crate) fn list_cell(cells: &Cells, live: &Arc<Live>, apps: &Arc<Apps>) -> Arc<Cell> {
+    let apps = apps.clone();
     let live = live.clone();
     cells.get(Topic::LiveWorkspaces, LIST_PACE, move |_: &Round<'_>| {
         // Presence lapses only when looked at. A folder that is missing just now is still listed.
         for workspace in live.workspaces() {
             let _ = live.refresh(&workspace.name);
         }
-        Ok(LiveWorkspacesData { workspaces: live.workspaces() })
+        Ok(LiveWorkspacesData { workspaces: apps.workspaces() })
     })
 }
 

@@ -39,6 +39,7 @@ async fn main() -> anyhow::Result<()> {
         listen: (Ipv4Addr::LOCALHOST, 0).into(),
         allowed_origins: Vec::new(),
         workspaces: vec![(WORKSPACE.parse()?, root.join(WORKSPACE))],
+        apps: Vec::new(),
         instance: None,
         mesh: None,
         trust_mesh: false,

@@ -1,4 +1,5 @@
 use std::{
+    collections::BTreeMap,
     io::{self, IsTerminal},
     net::{Ipv4Addr, SocketAddr},
     path::PathBuf,
@@ -62,7 +63,13 @@ pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let file = &context.file;
     let homes = if args.config_home.is_empty() { file.config_homes()? } else { args.config_home };
-    let mut workspaces = file.workspace.clone();
+    let mut workspaces = BTreeMap::new();
+    let mut apps = Vec::new();
+    for (name, workspace) in file.workspace.clone() {
+        let (dir, app) = workspace.into_parts();
+        apps.extend(app.map(|app| (name.clone(), app)));
+        workspaces.insert(name, dir);
+    }
     workspaces.extend(args.workspace);
     let server = Server::bind(Config {
         config_homes: homes.clone(),
@@ -77,6 +84,7 @@ pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
             .map(|url| origin(url))
             .collect::<Result<_, _>>()?,
         workspaces: workspaces.into_iter().collect(),
+        apps,
         instance: args.instance.or(file.instance.clone()),
         mesh: args.mesh.resolve(file)?,
         trust_mesh: args.trust_mesh || file.trust_mesh,

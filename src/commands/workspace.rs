@@ -24,6 +24,9 @@ pub(crate) enum Command {
         /// What to call it [default: the folder's name]
         #[arg(long)]
         name: Option<WorkspaceName>,
+        /// Its dev server, to tweak the running app; '' drops it
+        #[arg(long, value_name = "URL")]
+        app: Option<String>,
     },
     /// List the workspaces, and whether each has an agent
     #[command(alias = "ls")]
@@ -40,10 +43,18 @@ pub(super) async fn run(command: Command, context: &Context) -> anyhow::Result<(
     let client = context.connect().await?;
     let served = client.call(LiveWorkspaceListArgs {}).await?;
     Ok(match command {
-        Command::Add { dir, name } => {
-            let added = client.call(addition(&dir, name, &served.workspaces)?).await?;
-            let LiveWorkspace { name, dir, .. } = &added.workspace;
-            if context.json { output::json(&added) } else { say!("Serving {} as {}.", line(dir), **name) }
+        Command::Add { dir, name, app } => {
+            let added = client
+                .call(LiveWorkspaceAddArgs { app, ..addition(&dir, name, &served.workspaces)? })
+                .await?;
+            let LiveWorkspace { name, dir, proxy, .. } = &added.workspace;
+            let app =
+                proxy.as_ref().map(|proxy| format!(", with its app at {}", line(proxy))).unwrap_or_default();
+            if context.json {
+                output::json(&added)
+            } else {
+                say!("Serving {} as {}{app}.", line(dir), **name)
+            }
         }
         Command::List if context.json => output::json(&served),
         Command::List => list(&served.workspaces),
@@ -97,7 +108,7 @@ fn addition(
     if let Some(other) = served.iter().find(|it| it.name == name && dir != Path::new(&it.dir)) {
         Err(Exit::Usage(format!("{} is the name of {}; give another with --name", *name, other.dir)))?;
     }
-    Ok(LiveWorkspaceAddArgs { name, dir: dir.to_string_lossy().into_owned() })
+    Ok(LiveWorkspaceAddArgs { name, dir: dir.to_string_lossy().into_owned(), app: None })
 }
 
 fn list(served: &[LiveWorkspace]) -> std::io::Result<()> {
@@ -107,7 +118,12 @@ fn list(served: &[LiveWorkspace]) -> std::io::Result<()> {
     let mut table = Table::new(&["NAME", "AGENT", "FOLDER"]);
     for it in served {
         let (style, agent) = if it.attached { (GOOD, "attached") } else { (DIM, "none") };
-        table.row([(BOLD, it.name.to_string()), (style, agent.to_owned()), (PLAIN, it.dir.clone())]);
+        let app = it.app.as_ref().map(|app| format!("  ({app})")).unwrap_or_default();
+        table.row([
+            (BOLD, it.name.to_string()),
+            (style, agent.to_owned()),
+            (PLAIN, format!("{}{app}", it.dir)),
+        ]);
     }
     table.print()
 }

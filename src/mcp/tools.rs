@@ -93,7 +93,7 @@ impl Tools {
             .with("type", request.kind)
             .with("outcomes", outcomes)
             .with("next", how_to_answer(&request));
-        if let Some(element) = &request.element {
+        if let Some(element) = request.element.as_ref().filter(|_| !request.path.is_empty()) {
             let page = page(&link, &request.path, element, answer.room()).await;
             answer = answer.with("page", page);
         }
@@ -277,6 +277,12 @@ fn how_to_answer(request: &LiveRequest) -> String {
         None => {
             "Rewrite `block_markdown` as `instruction` asks, and call live_submit_markdown with 2 to 5 variants. \
              live_snapshot has the rest of the document; pass `block_ref` as `find`, also if the block is cut here."
+        }
+        Some(LiveElement { page_url: Some(_), .. }) => {
+            "`element` is in a running app. `page` is its source file, if that is known; otherwise search the workspace \
+             for its text, classes or component. Change it as `instruction` asks, and call live_submit_web with 1 to 5 \
+             variants. Give each its dom_preview_ops, a candidate_source_patch whose files have short exact `edits`, and \
+             base_files with the sha256 of each, which live_snapshot gives."
         }
         Some(_) => {
             "Change `element` in `page` as `instruction` asks, and call live_submit_web with 1 to 5 variants. Give \

@@ -4,6 +4,7 @@
 mod support;
 
 mod access;
+mod apps;
 mod bed;
 mod channel;
 mod claude;

@@ -17,6 +17,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpStream, UnixListener};
 
 use crate::{
+    apps::Apps,
     connection::Connections,
     outbound::Socket,
     state::{Credential, SignInCodes, Tokens},
@@ -31,6 +32,7 @@ pub(crate) struct Door {
     pub(crate) connections: Arc<Connections>,
     pub(crate) tokens: Arc<Tokens>,
     pub(crate) codes: Arc<SignInCodes>,
+    pub(crate) apps: Arc<Apps>,
     pub(crate) allowed_origins: Vec<String>,
 }
 
@@ -76,7 +78,7 @@ async fn route(door: Arc<Door>, request: Request<Incoming>, peer: SocketAddr) ->
     Ok(match request.uri().path() {
         "/ws" => upgrade::respond(&door, request, peer),
         "/sign-in" => sign_in::respond(&door, &request),
-        _ => page::respond(request).await,
+        _ => page::respond(request, door.apps.origins()).await,
     })
 }
 

@@ -10,22 +10,20 @@ use parking_lot::Mutex;
 use rust_embed::EmbeddedFile;
 
 use super::{Reply, refuse};
-use crate::budget::{self, Upkeep};
+use crate::{
+    budget::{self, Upkeep},
+    built_page::Files,
+};
 
-/// Nothing is fetched from, or sent to, any other host.
+/// Nothing is fetched from, or sent to, any other host. It is completed with the apps' proxies.
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
-    font-src 'self'; connect-src 'self'; frame-src 'self'; base-uri 'none'; form-action 'none'; \
-    frame-ancestors 'none'";
+    font-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 /// A workspace's own HTML runs in here, with no origin and no network.
 const FRAME_POLICY: &str = "sandbox allow-scripts; default-src 'none'; script-src 'unsafe-inline' data:; \
     style-src 'unsafe-inline' data:; img-src data:; font-src data:; base-uri 'none'; form-action 'none'; \
     frame-ancestors 'self'";
 
-#[derive(rust_embed::Embed)]
-#[folder = "page/"]
-struct Files;
-
-pub(super) async fn respond(request: Request<Incoming>) -> Reply {
+pub(super) async fn respond(request: Request<Incoming>, app_origins: String) -> Reply {
     if ![Method::GET, Method::HEAD].contains(request.method()) {
         return refuse(StatusCode::METHOD_NOT_ALLOWED, "Only GET is served here.\n");
     }
@@ -35,20 +33,24 @@ pub(super) async fn respond(request: Request<Incoming>) -> Reply {
     };
     let accepted = request.headers().get(header::ACCEPT_ENCODING).and_then(|list| list.to_str().ok());
     let compress = accepted.is_some_and(accepts_gzip);
-    let reply = budget::run_upkeep(Upkeep::Page, move |_| Ok(file(&name, compress))).await.ok().flatten();
+    let reply = budget::run_upkeep(Upkeep::Page, move |_| Ok(file(&name, compress, &app_origins)))
+        .await
+        .ok()
+        .flatten();
     reply.unwrap_or_else(|| refuse(StatusCode::NOT_FOUND, "There is nothing here. The dashboard is at /.\n"))
 }
 
-fn file(name: &str, compress: bool) -> Option<Reply> {
+fn file(name: &str, compress: bool, app_origins: &str) -> Option<Reply> {
     let file = Files::get(name)?;
     // Vite puts a hash of the contents in these names.
     let caching = if name.starts_with("assets/") { "max-age=31536000, immutable" } else { "no-cache" };
+    let policy = match name {
+        "frame.html" => FRAME_POLICY.to_owned(),
+        _ => format!("{PAGE_POLICY}; connect-src 'self'{app_origins}; frame-src 'self'{app_origins}"),
+    };
     let mut reply = Response::builder()
         .header(header::CONTENT_TYPE, file.metadata.mimetype())
-        .header(
-            header::CONTENT_SECURITY_POLICY,
-            if name == "frame.html" { FRAME_POLICY } else { PAGE_POLICY },
-        )
+        .header(header::CONTENT_SECURITY_POLICY, policy)
         .header(header::X_CONTENT_TYPE_OPTIONS, "nosniff")
         // No policy covers the lookups that a browser makes ahead of time for a page's links.
         .header(header::X_DNS_PREFETCH_CONTROL, "off")

@@ -3,13 +3,15 @@
 use std::{sync::Arc, time::Instant};
 
 use ccmsg_protocol::{
-    ErrorCode, Inbound, Request, SignInCodeCreateResult, TokenListResult, TokenRevokeResult, WireError,
+    ErrorCode, Inbound, LiveWorkspaceListResult, Request, SignInCodeCreateResult, TokenListResult,
+    TokenRevokeResult, WireError,
 };
 
 use super::Local;
 use crate::{
     access::Caller,
     ops::{Job, Reply, acting, answer, archive, control, conversation, history, naming, reading, starting},
+    workspaces,
 };
 
 impl Local {
@@ -114,11 +116,11 @@ fn dispatch(local: Arc<Local>, job: Arc<Job>, request: Request) -> Reply {
             job.blocking(move |_| Ok(SignInCodeCreateResult { code: local.codes.issue(Instant::now())? })),
 
         Request::LiveWorkspaceAdd(args) =>
-            job.blocking(move |_| local.live.workspace_add(args)),
+            job.blocking(move |_| workspaces::add(&local.cells, &local.apps, args)),
         Request::LiveWorkspaceRemove(args) =>
-            job.blocking(move |_| local.live.workspace_remove(args)),
-        Request::LiveWorkspaceList(args) =>
-            job.blocking(move |_| local.live.workspace_list(args)),
+            job.blocking(move |_| local.apps.remove_workspace(args)),
+        Request::LiveWorkspaceList(_) =>
+            job.blocking(move |_| Ok(LiveWorkspaceListResult { workspaces: local.apps.workspaces() })),
         Request::LiveFiles(args) =>
             job.blocking(move |_| local.live.files(args)),
         Request::LiveAssetRead(args) =>

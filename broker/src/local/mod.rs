@@ -20,6 +20,7 @@ pub(crate) use instance::Instance;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
+    apps::Apps,
     config::Config,
     mesh::{KnownMember, Mesh},
     sessions::Sessions,
@@ -35,6 +36,7 @@ pub(crate) struct Local {
     pub(crate) search: Arc<Search>,
     pub(crate) archive: Arc<Archive>,
     pub(crate) live: Arc<Live>,
+    pub(crate) apps: Arc<Apps>,
     pub(crate) tokens: Arc<Tokens>,
     pub(crate) codes: Arc<SignInCodes>,
     pub(crate) cache: Cache,
@@ -80,6 +82,8 @@ impl Local {
             config.workspaces,
             move |workspace| workspaces::poke(&poked, workspace),
         )?;
+        let live = Arc::new(live);
+        let apps = Apps::open(&live, config.apps, folder.join("apps.json"), address)?;
         let search = Search::new(&catalogue, &cache, &id);
         let archive = Archive::new(&catalogue, &id);
         let transcripts = Transcripts::new(&catalogue, folder.marks());
@@ -99,7 +103,8 @@ impl Local {
             conversations: Conversations::new(&cache),
             search: Arc::new(search),
             archive: Arc::new(archive),
-            live: Arc::new(live),
+            live,
+            apps: Arc::new(apps),
             tokens: Arc::new(Tokens::load(&folder.owner_token, &database)?),
             codes: Arc::new(SignInCodes::new(&folder.owner_token)),
             guard,

@@ -34,7 +34,7 @@ impl Local {
 }
 
 fn open(local: &Local, caller: &Caller, topic: Topic) -> Result<Opened, WireError> {
-    let Local { instance, sessions, search, live, cells, .. } = local;
+    let Local { instance, sessions, search, live, apps, cells, .. } = local;
     let cell = match topic {
         Topic::Transcript(sid) => return sessions.transcript_log(&sid).map(Opened::Log),
         Topic::Conversation(name) => {
@@ -52,7 +52,7 @@ fn open(local: &Local, caller: &Caller, topic: Topic) -> Result<Opened, WireErro
         Topic::SessionStatus(sid) => sessions.status_cell(sid)?,
         Topic::SessionSummary(sid) => sessions.row_cell(sid)?,
         Topic::SearchProgress => history::search_progress_cell(cells, search),
-        Topic::LiveWorkspaces => workspaces::list_cell(cells, live),
+        Topic::LiveWorkspaces => workspaces::list_cell(cells, live, apps),
         Topic::Live(name) => workspaces::view_cell(cells, live, name),
     };
     Ok(Opened::Cell(cell, None))

@@ -48,6 +48,13 @@ impl Folder {
         Ok(real)
     }
 
+    /// The file that a dev build names: by its absolute path or from the top, and perhaps with a line.
+    pub(crate) fn source_file(&self, named: &str) -> Option<String> {
+        let named = Path::new(named.trim_end_matches(|c: char| c.is_ascii_digit() || c == ':'));
+        let inside = named.strip_prefix(&self.path).or_else(|_| named.strip_prefix("/")).unwrap_or(named);
+        self.resolve(inside.to_str()?).ok().filter(|path| self.metadata(path).is_some())
+    }
+
     pub(crate) fn is_forbidden(&self, path: &str) -> bool {
         matches!(self.resolve(path), Err(Error::Refused(refusal)) if refusal.code == ErrorCode::PathForbidden)
     }

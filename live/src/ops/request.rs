@@ -32,8 +32,9 @@ impl Live {
                 && steered.as_ref().is_none_or(|steered| !steered.is_open())
             {
                 let LiveRequest { live_request_id, path, preview_id, .. } = &open.request;
+                let subject = if path.is_empty() { "the running app" } else { path };
                 let msg = format!(
-                    "request {live_request_id} about {path} is still open; wait for it, or steer or discard {preview_id}"
+                    "request {live_request_id} about {subject} is still open; wait for it, or steer or discard {preview_id}"
                 );
                 return refuse(ErrorCode::OutstandingRequest, msg);
             }
@@ -97,6 +98,13 @@ fn aim_at_block(context: &mut Context, request: &mut LiveRequest, args: &LiveReq
 
 fn aim_at_element(context: &mut Context, request: &mut LiveRequest, args: &LiveRequestArgs) -> Result<()> {
     let element = required(args.element.clone(), "element", args.kind)?;
+    if element.page_url.is_some() {
+        // A running app is no one file, so there is no revision to hold. Its patches bring base hashes.
+        let source = element.source.as_deref().and_then(|source| context.folder.source_file(source));
+        request.path = source.unwrap_or_default();
+        request.element = Some(element);
+        return Ok(());
+    }
     let file = context.read(required(args.path.as_ref(), "path", args.kind)?)?;
     if format_of(&file.path) != LiveFormat::Html {
         return refuse(ErrorCode::InvalidArgs, format!("{} is not an HTML file", file.path));
@@ -119,12 +127,12 @@ fn follow_up(
 ) -> Result<()> {
     steered.expect(&[LivePreviewState::Requested, LivePreviewState::Ready], "steer")?;
     let last = steered.request.clone();
-    let file = context.read_resolved(&last.path)?;
-    // A web patch brings its own base hashes, so only a block is tied to a revision.
-    if let (Some(_), Some(base)) = (&last.block_ref, last.base_revision)
-        && base != file.revision
-    {
-        return file.stale(base);
+    if let Some(base) = last.base_revision {
+        let file = context.read_resolved(&last.path)?;
+        // A web patch brings its own base hashes, so only a block is tied to a revision.
+        if last.block_ref.is_some() && base != file.revision {
+            return file.stale(base);
+        }
     }
 
     let mut older_instructions = Vec::new();

@@ -1,4 +1,4 @@
-//! `live_workspace_add`, `live_workspace_remove` and `live_workspace_list`.
+//! `live_workspace_add` and `live_workspace_remove`.
 
 use std::{
     path::{Path, PathBuf},
@@ -12,7 +12,7 @@ use crate::{Live, engine::real_dir, workspace::Workspace};
 impl Live {
     /// Serves a folder from now on, also after a restart. Adding it again changes nothing.
     pub fn workspace_add(&self, args: LiveWorkspaceAddArgs) -> Result<LiveWorkspaceAddResult, WireError> {
-        let LiveWorkspaceAddArgs { name, dir } = args;
+        let LiveWorkspaceAddArgs { name, dir, .. } = args;
         let dir = match (Path::new(&dir).strip_prefix("~"), self.shared.guard.home_folder()) {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => PathBuf::from(dir),
@@ -58,10 +58,5 @@ impl Live {
         drop(removed);
         (self.on_change)(&args.name);
         Ok(LiveWorkspaceRemoveResult {})
-    }
-
-    /// Lists the workspaces. Never waits.
-    pub fn workspace_list(&self, _: LiveWorkspaceListArgs) -> Result<LiveWorkspaceListResult, WireError> {
-        Ok(LiveWorkspaceListResult { workspaces: self.workspaces() })
     }
 }

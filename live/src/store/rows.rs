@@ -41,7 +41,9 @@ rows! {
         earlier: Option<EarlierRow>, edit_id: Option<String>, created_at: u64, updated_at: u64
     }
     LiveElement as ElementRow {
-        selector: String, tag: String, snippet: String, text: String, element_path: Option<String>
+        selector: String, tag: String, snippet: String, text: String, element_path: Option<String>,
+        page_url: Option<String>, ancestors: Option<String>, context: Option<String>, styles: Option<String>,
+        component: Option<String>, source: Option<String>
     }
     LiveEarlier as EarlierRow {
         preview_id: String, instruction: String, #[serde(default)] older_instructions: Vec<String>,

@@ -130,7 +130,7 @@ impl Context<'_> {
 
     pub(super) fn watch_undecided(&mut self) -> Result<()> {
         let paths: Vec<_> = self.state.undecided_turns().map(|turn| turn.request.path.clone()).collect();
-        for path in paths {
+        for path in paths.into_iter().filter(|path| !path.is_empty()) {
             let revision = self.look_at(&path)?;
             self.state.watch(&path, revision);
         }

@@ -101,7 +101,13 @@ impl Workspace {
     }
 
     pub(crate) fn row(&self) -> LiveWorkspace {
-        LiveWorkspace { name: self.name.clone(), dir: self.dir.clone(), attached: self.seat.is_present() }
+        LiveWorkspace {
+            name: self.name.clone(),
+            dir: self.dir.clone(),
+            attached: self.seat.is_present(),
+            app: None,
+            proxy: None,
+        }
     }
 
     pub(crate) fn view(&self) -> LiveData {

@@ -75,6 +75,12 @@ pub(super) async fn element(args: Element, site: &Site) -> anyhow::Result<()> {
             snippet,
             text,
             element_path: None,
+            page_url: None,
+            ancestors: None,
+            context: None,
+            styles: None,
+            component: None,
+            source: None,
         }),
         ..args.wish.request(site, LiveRequestKind::WebTweak)
     };

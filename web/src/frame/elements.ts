@@ -11,19 +11,29 @@ export function describe(element: Element): Picked {
     element_path: clipped("element_path", pathOf(element)),
     tag: clipped("tag", element.localName),
     snippet: clipped("snippet", element.outerHTML),
-    text: clipped("text", element.textContent.replace(/\s+/g, " ").trim()),
+    text: textOf(element),
   };
+}
+
+export function textOf({ textContent }: Element): string {
+  // An ancestor may hold the whole page.
+  const start = textContent.trimStart().slice(0, PICK_LIMITS.text * 20);
+  return start
+    .replace(/\s+/g, " ")
+    .trim()
+    .slice(0, PICK_LIMITS.text)
+    .replace(/\p{Surrogate}/gu, "");
 }
 
 /** The element, unless the page's scripts have put another in its place or the selector fits several. */
 export function find({ element_path, selector, tag, text }: LiveElement): HTMLElement | undefined {
   const [atPath] = matching(element_path);
-  if (atPath) return atPath.localName === tag && describe(atPath).text === text ? atPath : undefined;
+  if (atPath) return atPath.localName === tag && textOf(atPath) === text ? atPath : undefined;
   const selected = element_path?.startsWith(":root") ? [] : matching(selector);
   return selected.length === 1 ? selected[0] : undefined;
 }
 
-function matching(query = ""): HTMLElement[] {
+export function matching(query = ""): HTMLElement[] {
   try {
     return [...document.querySelectorAll<HTMLElement>(query)];
   } catch {
@@ -49,7 +59,7 @@ function selectorOf(element: Element): string {
   return steps.join(" > ");
 }
 
-function stepOf(element: Element): string {
+export function stepOf(element: Element): string {
   if (element.id) return `#${CSS.escape(element.id)}`;
   const step = [element.localName, ...[...element.classList].slice(0, 2)].map(CSS.escape).join(".");
   const siblings = [...(element.parentElement?.children ?? [])];

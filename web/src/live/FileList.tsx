@@ -1,29 +1,35 @@
-import { FileCode, FileText, RefreshCw } from "lucide-preact";
+import { AppWindow, FileCode, FileText, RefreshCw } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { broker } from "../broker/broker";
 import { useLoad } from "../broker/hooks";
-import { linkHere, route, setParams } from "../shell/route";
+import { route, setParams } from "../shell/route";
 import { Button, IconButton } from "../ui/buttons";
 import { Loading, Problem } from "../ui/states";
 import { pathsWithDrafts } from "./drafts";
-import { isUndecided, turnsOf, type Workspace } from "./workspace";
+import { APP, isUndecided, linkTo, subjectOf, turnsOf, type Workspace } from "./workspace";
 
 const FIRST_FILES = 300;
 
 export function FileList({ workspace: { target, live } }: { workspace: Workspace }): VNode {
-  const { filter = "", path: openPath } = route.value.params;
+  const { filter = "", path: openPath, app } = route.value.params;
   const [refreshes, setRefreshes] = useState(0);
   const [limit, setLimit] = useState(FIRST_FILES);
   // An edit may have made or removed files.
   const { value, error } = useLoad(() => broker.call("live_files", target), [refreshes, live.last_edit_id]);
 
   // Unfinished work comes first if its file has been renamed or removed.
-  const asked = turnsOf(live).flatMap((turn) => (isUndecided(turn) ? turn.request.path : []));
+  const asked = turnsOf(live).flatMap((turn) => (isUndecided(turn) ? subjectOf(turn.request) : []));
   const drafted = pathsWithDrafts(target);
   const listed = new Set(value?.files.map(({ path }) => path));
-  const unlisted = new Set([...asked, ...drafted].filter((path) => !listed.has(path)));
+  const unlisted = new Set([...asked, ...drafted].filter((path) => path !== APP && !listed.has(path)));
   const paths = [...unlisted, ...listed].filter((path) => path.toLowerCase().includes(filter.toLowerCase()));
+  const badges = (path: string): VNode => (
+    <>
+      {asked.includes(path) && <span class="badge busy">open</span>}
+      {drafted.includes(path) && <span class="badge waiting">draft</span>}
+    </>
+  );
   return (
     <nav class="file-list" aria-label="Files">
       <div class="file-filter">
@@ -36,24 +42,23 @@ export function FileList({ workspace: { target, live } }: { workspace: Workspace
         />
         <IconButton icon={RefreshCw} label="Look for new files" onClick={() => setRefreshes(refreshes + 1)} />
       </div>
+      <a class="item" href={linkTo(APP)} aria-current={app && !openPath ? "page" : undefined}>
+        <AppWindow />
+        <span class="grow">Running app</span>
+        {badges(APP)}
+      </a>
       <Problem error={error} />
       {!value && !error && <Loading what="Listing files" />}
       {value && paths.length === 0 && <p class="item muted">No Markdown or HTML files</p>}
       {paths.slice(0, limit).map((path) => (
-        <a
-          key={path}
-          class="item"
-          href={linkHere({ path })}
-          aria-current={path === openPath ? "page" : undefined}
-        >
+        <a key={path} class="item" href={linkTo(path)} aria-current={path === openPath ? "page" : undefined}>
           {/\.html?$/i.test(path) ? <FileCode /> : <FileText />}
           <span class="grow file-name">
             <span class="muted">{path.slice(0, path.lastIndexOf("/") + 1)}</span>
             <wbr />
             {path.slice(path.lastIndexOf("/") + 1)}
           </span>
-          {asked.includes(path) && <span class="badge busy">open</span>}
-          {drafted.includes(path) && <span class="badge waiting">draft</span>}
+          {badges(path)}
         </a>
       ))}
       {paths.length > limit && <Button onClick={() => setLimit(limit * 4)}>Show more</Button>}

@@ -18,5 +18,5 @@ export function LivePage(): VNode {
   const listed = workspaces.find(
     ({ name, instance }) => name === subject && (!params.on || instance === params.on),
   );
-  return <WorkspacePage name={subject} dir={listed?.dir} />;
+  return <WorkspacePage name={subject} listed={listed} />;
 }

@@ -1,10 +1,12 @@
 import { ArrowLeft, FileText, History as HistoryIcon } from "lucide-preact";
 import type { VNode } from "preact";
 import { useTopic } from "../broker/hooks";
+import type { LiveWorkspace } from "../protocol/types";
 import { useTitle } from "../shell/attention";
 import { linkHere, route, setParams } from "../shell/route";
 import { Button } from "../ui/buttons";
 import { Empty, Loading, Problem } from "../ui/states";
+import { AppEditor } from "./app/AppEditor";
 import { FileList } from "./FileList";
 import { dropSecondClick } from "./focus";
 import { History } from "./History";
@@ -14,8 +16,8 @@ import { Presence } from "./Presence";
 import { OtherRequests } from "./turn/OtherRequests";
 import type { Workspace } from "./workspace";
 
-export function WorkspacePage({ name, dir }: { name: string; dir?: string }): VNode {
-  const { on, path, history } = route.value.params;
+export function WorkspacePage({ name, listed }: { name: string; listed?: LiveWorkspace }): VNode {
+  const { on, path, app, history } = route.value.params;
   const target = { workspace: name, to_instance: on };
   const { value: live, error } = useTopic("live", name, target);
   useTitle(path ?? name);
@@ -25,12 +27,12 @@ export function WorkspacePage({ name, dir }: { name: string; dir?: string }): VN
     );
   const workspace = { target, live };
   return (
-    <div class={`workspace ${path || history ? "shows-file" : ""}`} onClickCapture={dropSecondClick}>
+    <div class={`workspace ${path || app || history ? "shows-file" : ""}`} onClickCapture={dropSecondClick}>
       <header class="workspace-head">
-        {path && (
+        {(path || app) && (
           <a
             class="button quiet icon narrow-only"
-            href={linkHere({ path: undefined })}
+            href={linkHere({ path: undefined, app: undefined })}
             aria-label="All files"
           >
             <ArrowLeft />
@@ -40,7 +42,7 @@ export function WorkspacePage({ name, dir }: { name: string; dir?: string }): VN
           {path && <span class="muted wide-only">{name} / </span>}
           {path ?? name}
         </h1>
-        <Presence workspace={workspace} dir={dir} />
+        <Presence workspace={workspace} dir={listed?.dir} />
         <Button
           icon={HistoryIcon}
           aria-pressed={Boolean(history)}
@@ -52,7 +54,11 @@ export function WorkspacePage({ name, dir }: { name: string; dir?: string }): VN
       </header>
       <FileList workspace={workspace} />
       <div class="editor" key={path}>
-        <Content workspace={workspace} path={path} />
+        {app && !path ? (
+          <AppEditor workspace={workspace} listed={listed} />
+        ) : (
+          <Content workspace={workspace} path={path} />
+        )}
       </div>
       {history && <History workspace={workspace} />}
     </div>

@@ -2,7 +2,11 @@
 
 import type { Routing } from "../broker/broker";
 import type { LiveData, LivePreview, LiveRequest, LiveSnapshotResult } from "../protocol/types";
+import { linkHere } from "../shell/route";
 import { type Draft, type Drafts, isTouched } from "./drafts";
+
+/** Stands for the workspace's running app wherever a file's path would. */
+export const APP = "";
 
 export interface Workspace {
   /** The arguments that name it in any op. */
@@ -20,6 +24,15 @@ export interface EditorProps {
 export interface Turn {
   request: LiveRequest;
   preview: LivePreview;
+}
+
+/** The file that a request was made in, or the app. */
+export function subjectOf({ path, element }: LiveRequest): string {
+  return element?.page_url ? APP : path;
+}
+
+export function linkTo(subject: string): string {
+  return linkHere({ path: subject, app: subject === APP ? "1" : undefined });
 }
 
 export function isUndecided({ preview }: Turn): boolean {
@@ -46,7 +59,7 @@ export function strayDrafts(drafts: Drafts, shown: Turn[]): Draft[] {
 
 /** The turns on a file that call for the person: all undecided ones, and the latest if it came to nothing. */
 export function turnsOn(live: LiveData, path: string): Turn[] {
-  const turns = turnsOf(live).filter(({ request }) => request.path === path);
+  const turns = turnsOf(live).filter(({ request }) => subjectOf(request) === path);
   const isNews = ({ request, preview }: Turn): boolean =>
     preview.state === "invalidated" || request.outcome === "completed";
   return turns.filter((turn) => isUndecided(turn) || (turn === turns.at(-1) && isNews(turn)));

@@ -1,10 +1,9 @@
 import type { VNode } from "preact";
 import { broker } from "../../broker/broker";
 import { useAction } from "../../broker/hooks";
-import { linkHere } from "../../shell/route";
 import { Button } from "../../ui/buttons";
 import { Problem } from "../../ui/states";
-import { isUndecided, type Turn, turnsOf, type Workspace } from "../workspace";
+import { isUndecided, linkTo, subjectOf, type Turn, turnsOf, type Workspace } from "../workspace";
 
 interface Props {
   workspace: Workspace;
@@ -18,19 +17,20 @@ interface Props {
 export function OtherRequests({ workspace: { target, live }, shown, missing }: Props): VNode {
   const { run, busy, error } = useAction();
   const isListed = (turn: Turn): boolean =>
-    turn.request.path === missing
+    subjectOf(turn.request) === missing
       ? isUndecided(turn)
-      : turn.preview.state === "requested" && turn.request.path !== shown;
+      : turn.preview.state === "requested" && subjectOf(turn.request) !== shown;
   const cancel = (preview_id: string): Promise<void> =>
     run(() => broker.call("live_resolve", { ...target, preview_id, action: "discard" }));
   return (
     <>
       {turnsOf(live)
         .filter(isListed)
-        .map(({ request: { preview_id, path, instruction } }) => (
+        .map(({ request, preview: { preview_id } }) => (
           <div key={preview_id} class="notice other-request" role="status">
             <span class="grow clip">
-              A request about <a href={linkHere({ path })}>{path}</a> is open: {instruction}
+              A request about <a href={linkTo(subjectOf(request))}>{subjectOf(request) || "the app"}</a> is
+              open: {request.instruction}
             </span>
             <Button disabled={busy} onClick={() => cancel(preview_id)}>
               Cancel request
