@@ -51,7 +51,7 @@ fn readings(scratch: &Scratch, broker: &Broker) -> Vec<Value> {
     readings.push(json!(scratch.run(&["tail", "--all", "haystack"]).ok()));
     readings.push(json!(scratch.run(&["tail", "--all", "--raw", "haystack"]).ok()));
     readings.push(user.ok("session_dump_write", json!({"sid": sid(1)}))["entries"].take());
-    for query in ["needle", "found"] {
+    for query in ["needle", "thimble"] {
         readings.push(pluck(&scratch.run(&["search", "--json", query]).json()["hits"], "sid"));
     }
     readings
@@ -91,6 +91,7 @@ fn a_cleaned_up_session_reads_as_before_and_is_marked() {
         broker.user().ok("session_resolve", json!({"name": "haystack"}))["candidates"][0]["archived"],
         true
     );
+    assert_eq!(broker.user().ok("session_search", json!({"query": "needle"}))["hits"][0]["archived"], true);
     let state = scratch.run(&["archive", "--json"]).json();
     assert_eq!(json!([state["sessions"], state["archived_sessions"], state["pending"]]), json!([1, 1, 0]));
 }
@@ -218,7 +219,7 @@ fn what_claude_code_cleans_up_is_found_shown_restored_and_resumed() {
     // The model can put the word in its call only if it was sent the old conversation.
     let script = json!({
         "take your time": [{"delay": 300, "text": "At last."}],
-        "look it up": [{"tool": "Read", "input": {"file_path": "/nowhere/{{the word is (\\w+)}}"}}],
+        "look it up": [{"tool": "Read", "input": {"file_path": "{{the word is (\\w+)}}"}}],
     });
     let claude = |arguments: &str| Claude::shell(&scratch, script.clone(), &format!("claude -p {arguments}"));
     claude(&format!("--session-id {} 'the word is marzipan'", sid(1))).0.until("Noted.");
@@ -236,11 +237,17 @@ fn what_claude_code_cleans_up_is_found_shown_restored_and_resumed() {
     eventually("Claude Code's clean-up", || (!transcript.path.exists()).then_some(()));
     drop(sweeping);
     let hit = scratch.run(&["search", "--json", "marzipan"]).json()["hits"][0].take();
-    assert_eq!(hit["sid"], sid(1));
+    assert_eq!(json!([hit["sid"], hit["archived"]]), json!([sid(1), true]));
     assert!(scratch.run(&["tail", "--all", "--raw", "marzipan"]).ok() == text);
 
     scratch.run(&["archive", "restore", "marzipan"]).ok();
     assert!(transcript.text() == text);
     claude(&format!("--resume {} 'look it up'", sid(1))).0.until("Noted.");
-    assert!(transcript.text().starts_with(&text) && transcript.text().contains("/nowhere/marzipan"));
+    let resumed = transcript.text();
+    let added = resumed.strip_prefix(&text).unwrap();
+    assert!(
+        added.contains(r#""name":"Read""#)
+            && added.contains(r#"marzipan"}"#)
+            && !added.contains("{{the word")
+    );
 }

@@ -70,6 +70,29 @@ fn followers_and_the_cache_learn_of_such_an_edit_unasked() {
 }
 
 #[test]
+fn an_ended_sessions_row_follows_a_scrub_and_a_deletion() {
+    let scratch = Scratch::new();
+    let [scrubbed, deleted] = [1, 2].map(|number| scratch.transcript(&sid(number)));
+    let broker = scratch.serve();
+    let mut user = broker.user();
+    for transcript in [&scrubbed, &deleted] {
+        transcript.add([prompt("hunter2 is the word"), reply("hunter2 it is")]);
+        let _running = FakeSession::start(&scratch, &transcript.sid);
+        scratch.run(&["ls"]).ok();
+    }
+    let listed = user.subscribe("ended_sessions");
+    if listed["sessions"].as_array().unwrap().len() < 2 {
+        user.until("ended_sessions", |ended| ended["sessions"].as_array().unwrap().len() == 2);
+    }
+    assert!(scratch.run(&["ls", "--all"]).ok().contains("hunter2"));
+    scrubbed.overwrite("hunter2", "XXXXXXX").overwrite("hunter2", "XXXXXXX");
+    deleted.delete();
+    let ended = user.until("ended_sessions", |ended| !ended.to_string().contains("hunter2"));
+    assert!(ended.to_string().contains("XXXXXXX is the word"));
+    eventually("every trace to go", || scratch.traces_of("hunter2").is_empty().then_some(()));
+}
+
+#[test]
 fn a_touch_keeps_the_id_of_a_file_of_any_size() {
     let scratch = Scratch::new();
     let transcript = scratch.transcript(&sid(1));
@@ -189,7 +212,7 @@ fn naming_and_origin_read_no_transcript_twice_even_across_a_restart() {
     };
     let broker = scratch.serve();
     let first = bytes_read(&broker, &["tail", "mistyped"]);
-    assert!((20 << 20..50 << 20).contains(&(first + (1 << 20))), "{first}");
+    assert!((20 << 20..30 << 20).contains(&(first + (1 << 20))), "{first}");
     assert!(bytes_read(&broker, &["search", "absent"]) < 1 << 20, "naming prepared the first search");
     bytes_read(&broker, &["origin", "job 20"]);
     broker.stop();

@@ -1,6 +1,10 @@
 //! The archive is stored data: it survives being killed and a full disk, and damage is never served.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::Path};
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
 
 use crate::{
     scarcity::{UNSHARE, serve_after},
@@ -181,8 +185,12 @@ fn damage_is_mended_while_it_can_be_and_otherwise_reported_and_never_served() {
     }
 }
 
+fn label_of(scratch: &Scratch) -> PathBuf {
+    files_below(&scratch.state("archive")).into_iter().find(|file| file.ends_with("home.json")).unwrap()
+}
+
 /// Puts a stored archive in the state folder, for the scratch config home.
-fn unpack_sample(scratch: &Scratch, version: u64) -> std::path::PathBuf {
+fn unpack_sample(scratch: &Scratch, version: u64) {
     let sample = project(&format!("tests/faults/stored/archive-{version}"));
     for file in files_below(&sample) {
         scratch.write(
@@ -190,19 +198,17 @@ fn unpack_sample(scratch: &Scratch, version: u64) -> std::path::PathBuf {
             fs::read(&file).unwrap(),
         );
     }
-    let label =
-        files_below(&scratch.state("archive")).into_iter().find(|file| file.ends_with("home.json")).unwrap();
+    let label = label_of(scratch);
     let text = fs::read_to_string(&label).unwrap();
     fs::create_dir_all(scratch.config_home().join("projects")).unwrap();
-    scratch.write(label, text.replace("/home/dev/.claude", scratch.config_home().to_str().unwrap()))
+    scratch.write(label, text.replace("/home/dev/.claude", scratch.config_home().to_str().unwrap()));
 }
 
 #[test]
 fn a_stored_archive_of_every_format_opens_whole() {
     let fresh = Scratch::new();
     archived(&fresh, 0);
-    let label =
-        files_below(&fresh.state("archive")).into_iter().find(|file| file.ends_with("home.json")).unwrap();
+    let label = label_of(&fresh);
     let newest =
         serde_json::from_slice::<Value>(&fs::read(label).unwrap()).unwrap()["version"].as_u64().unwrap();
     for version in 1..=newest {
@@ -222,7 +228,8 @@ fn a_stored_archive_of_every_format_opens_whole() {
 #[test]
 fn an_archive_of_a_newer_format_is_reported_and_left_alone() {
     let scratch = Scratch::new();
-    let label = unpack_sample(&scratch, 1);
+    archived(&scratch, 0);
+    let label = label_of(&scratch);
     fs::write(&label, fs::read_to_string(&label).unwrap().replace("\"version\": 1", "\"version\": 99"))
         .unwrap();
     let contents = || {

@@ -39,7 +39,7 @@ fn another_machines_archived_session_is_found_read_restored_and_removed() {
 
     let mut user = fleet.brokers[0].user();
     let hit = user.ok("session_search", json!({"query": "needle"}))["hits"][0].take();
-    assert_eq!(hit["instance"], "ws://b");
+    assert_eq!(json!([hit["instance"], hit["archived"]]), json!(["ws://b", true]));
     assert_eq!(user.subscribe(&transcript.topic())["size"], text.len());
     assert_eq!(here.run(&["tail", "--raw", "needle"]).ok(), text);
     assert_eq!(here.run(&["archive", "--on", "b", "--json"]).json()["archived_sessions"], 1);

@@ -3,8 +3,8 @@
 use std::{
     io,
     sync::Arc,
-    thread,
-    time::{Duration, Instant},
+    thread::{self, JoinHandle},
+    time::Duration,
 };
 
 use crate::{
@@ -73,13 +73,13 @@ impl Drop for Upkeep {
 impl Duties {
     /// Not at low priority, since it takes locks that answers wait for.
     fn run(&self, cancel: &Cancel) {
-        let started = Instant::now();
         let mut walking = Pace::new(WALK_EVERY, 1000).starting_after(WALK_EVERY);
         let mut reading = Pace::new(Duration::ZERO, 100);
         let mut saving = Pace::new(TICK, 100);
         let mut tidying = Pace::new(Duration::ZERO, 100);
         let mut sweeping = Pace::new(SWEEP_EVERY, 1000).starting_after(READ_AHEAD_AFTER);
-        let mut has_read_ahead = false;
+        let mut reading_ahead = Pace::new(READ_AHEAD_AFTER, 1).starting_after(READ_AHEAD_AFTER);
+        let mut reader: Option<JoinHandle<()>> = None;
         while cancel.check().is_ok() {
             self.catalogue.update(Recency::Heard);
             walking.run(|| self.catalogue.update(Recency::Walked));
@@ -90,15 +90,19 @@ impl Duties {
                 report("tidy the cache", self.cache.tidy(&self.catalogue));
                 report("tidy the marks", self.marks.prune(|sid| self.catalogue.knows(sid)));
             });
-            if !has_read_ahead && started.elapsed() > READ_AHEAD_AFTER {
-                has_read_ahead = true;
-                let (search, unread, cancel) =
-                    (self.search.clone(), self.catalogue.never_read(), cancel.clone());
-                thread::spawn(move || search.read_ahead(&unread, &cancel));
+            if reader.as_ref().is_none_or(JoinHandle::is_finished) {
+                reading_ahead.run(|| reader = Some(self.read_ahead(cancel.clone())));
             }
             self.catalogue.wait_for_change(TICK);
             thread::sleep(BURST);
         }
+    }
+
+    /// So that no name or search has to wait for history to be read.
+    fn read_ahead(&self, cancel: Cancel) -> JoinHandle<()> {
+        let search = self.search.clone();
+        let never_read = self.catalogue.never_read();
+        thread::spawn(move || search.read_ahead(&never_read, &cancel))
     }
 }
 

@@ -43,7 +43,7 @@ impl Due {
 impl Sessions {
     /// Runs for as long as the broker.
     pub(crate) async fn keep(self: Arc<Self>) {
-        tokio::join!(self.keep_roster(), self.keep_states());
+        tokio::join!(self.keep_roster(), self.keep_states(), self.keep_ended_rows_true());
     }
 
     /// Has a session's state looked at again, after a change of which no file tells.

@@ -143,6 +143,11 @@ impl Ledger {
         }
     }
 
+    /// The database's log holds earlier versions of a row until it is emptied.
+    pub(super) fn erase_old_versions(&self) {
+        let _ = self.database.lock().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+    }
+
     fn delete_old(&mut self, now: u64) {
         let surely_now = now.min(self.clock_read.1);
         self.clock_read = (Instant::now(), now);

@@ -7,6 +7,7 @@ mod keeper;
 mod ledger;
 mod lists;
 mod presence;
+mod retell;
 mod roster;
 mod rows;
 mod single;

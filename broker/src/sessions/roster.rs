@@ -30,7 +30,7 @@ const RECORD_EVERY_MS: u64 = 5 * 60 * 1000;
 
 pub(crate) struct Roster {
     /// Held for a whole scan.
-    scanning: Mutex<(Registry, Ledger)>,
+    pub(super) scanning: Mutex<(Registry, Ledger)>,
     /// By connection.
     greetings: Mutex<HashMap<u64, (Sid, Greeting)>>,
     view: Mutex<Arc<View>>,

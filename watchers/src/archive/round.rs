@@ -43,6 +43,7 @@ struct Schedule {
     taken_up: HashMap<PathBuf, Stamp>,
     /// Since when each has been changing with no rest.
     waiting: HashMap<PathBuf, Instant>,
+    policies: Vec<Policy>,
 }
 
 impl Archive {
@@ -60,7 +61,11 @@ impl Archive {
                 schedule.forget_the_taken_up();
                 let _ = self.round(Depth::Stamps, cancel, |listed| schedule.is_due(listed));
             });
-            routine.run(|| drop(self.round(Depth::Changed, cancel, |listed| schedule.is_due(listed))));
+            routine.run(|| {
+                schedule
+                    .note_policies(self.catalogue.shelves().served().map(|shelf| shelf.policy().0).collect());
+                let _ = self.round(Depth::Changed, cancel, |listed| schedule.is_due(listed));
+            });
             // An edit is followed at once, since it may be the scrubbing of a secret.
             if losses != self.catalogue.losses() {
                 following_edits.run(|| {
@@ -91,7 +96,7 @@ impl Archive {
         for listed in &transcripts {
             cancel.check()?;
             let outcome = if listed.archived && depth > Depth::Changed {
-                check(&Copy(listed.path.clone()), depth, cancel)
+                self.check(listed, depth, cancel)
             } else if !listed.archived && is_due(listed) {
                 self.take_up(listed, policies[&*listed.home], depth, cancel)
             } else {
@@ -156,22 +161,26 @@ impl Archive {
             outcome => disk::if_present(outcome).map(drop),
         }
     }
-}
 
-/// Looks for damage in a sole copy and those beside it.
-fn check(session: &Copy, depth: Depth, cancel: &Cancel) -> io::Result<()> {
-    let beside = session.beside()?.into_iter().map(|(_, copy)| copy);
-    for copy in beside.chain([session.clone()]) {
-        let Some(packed) = disk::if_present(copy.open())? else { continue };
-        if depth == Depth::Bytes || !packed.is_untouched() {
-            let outcome = packed.unpack_to(&mut io::sink(), cancel);
-            if cancel.check().is_ok() {
-                packed.set_untouched(outcome.is_ok());
-            }
-            outcome.map_err(|error| disk::naming(&copy.file(), error))?;
+    /// Looks for damage in a sole copy and those beside it.
+    fn check(&self, listed: &Listed, depth: Depth, cancel: &Cancel) -> io::Result<()> {
+        let session = Copy(listed.path.clone());
+        if session.metadata()?.is_none() {
+            self.catalogue.forget_sole_copy(&listed.sid, &listed.path);
         }
+        let beside = session.beside()?.into_iter().map(|(_, copy)| copy);
+        for copy in beside.chain([session.clone()]) {
+            let Some(packed) = disk::if_present(copy.open())? else { continue };
+            if depth == Depth::Bytes || !packed.is_untouched() {
+                let outcome = packed.unpack_to(&mut io::sink(), cancel);
+                if cancel.check().is_ok() {
+                    packed.set_untouched(outcome.is_ok());
+                }
+                outcome.map_err(|error| disk::naming(&copy.file(), error))?;
+            }
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 impl Schedule {
@@ -187,6 +196,13 @@ impl Schedule {
             self.taken_up.insert(listed.path.clone(), listed.stamp);
         }
         is_due
+    }
+
+    fn note_policies(&mut self, policies: Vec<Policy>) {
+        if self.policies != policies {
+            self.policies = policies;
+            self.forget_the_taken_up();
+        }
     }
 
     /// Makes every transcript due again, and forgets those that are gone.

@@ -79,6 +79,10 @@ impl Shelf {
             found.iter().position(|shelf| shelf.folder == folder || disk::resolve(&shelf.home) == resolved);
         match place {
             Some(place) => Self { home: home.into(), is_served: true, ..found.swap_remove(place) },
+            // The archive could not be listed, and a new label must not replace the one that may be there.
+            None if folder.try_exists().unwrap_or(true) => {
+                Self { home: home.into(), is_served: true, ..Self::open(folder) }
+            }
             None => {
                 Self { folder, home: home.into(), is_served: true, label: Mutex::new(Ok(Label::new(home))) }
             }

@@ -158,9 +158,10 @@ impl Inbox {
 impl Watches {
     fn renew(&mut self, folder: &Path, mode: RecursiveMode) {
         let Some(system) = &mut self.system else { return };
-        // Fails when there was none, or when it went with its folder.
-        let _ = system.unwatch(folder);
-        self.heard.remove(folder);
+        if self.heard.remove(folder) {
+            // Fails when it went with its folder.
+            let _ = system.unwatch(folder);
+        }
         self.unheard.remove(folder);
         // One that cannot be opened has nothing to hear, and its parent tells when that changes.
         if folder.read_dir().is_err() {

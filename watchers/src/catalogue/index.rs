@@ -22,6 +22,8 @@ pub(super) struct Index {
     pub(super) names: Option<Names>,
     /// Rises whenever a transcript is deleted or rewritten.
     pub(super) losses: u64,
+    /// The sessions of those transcripts, until they are taken.
+    pub(super) rewritten: HashSet<Sid>,
     /// It differs from the stored one by more than appends.
     pub(super) is_unsaved: bool,
     /// Sessions whose files have changed, until [`Index::settle`].
@@ -96,8 +98,7 @@ impl Index {
         if let Some(session) = self.sessions.get_mut(sid) {
             session.archived.retain(|known| known.path != path);
             self.touched.insert(sid.clone());
-            self.losses += 1;
-            self.is_unsaved = true;
+            self.note_loss(sid);
         }
     }
 
@@ -138,10 +139,15 @@ impl Index {
         if !was_deleted && self.is_out_of_reach(&listed.path) {
             self.sessions.entry(listed.sid.clone()).or_default().away.push(listed);
         } else {
+            self.note_loss(&listed.sid);
             self.lost.push((listed, was_deleted));
-            self.losses += 1;
-            self.is_unsaved = true;
         }
+    }
+
+    fn note_loss(&mut self, sid: &Sid) {
+        self.losses += 1;
+        self.rewritten.insert(sid.clone());
+        self.is_unsaved = true;
     }
 
     /// Whether a file that cannot be found may well be there. That is so under a folder that cannot be
@@ -169,12 +175,17 @@ impl Index {
             session.files.push(listed);
             return;
         };
-        if known.stamp != listed.stamp {
-            let has_only_grown = listed.stamp.inode == known.stamp.inode && listed.len() > known.len();
-            self.losses += u64::from(!has_only_grown);
-            self.touched.insert(listed.sid.clone());
-        }
+        let before = known.stamp;
+        let sid = listed.sid.clone();
+        let now = listed.stamp;
         *known = Listed { id: known.id.clone(), ..listed };
+        if now != before {
+            let has_only_grown = now.inode == before.inode && now.len > before.len;
+            if !has_only_grown && before != Stamp::default() {
+                self.note_loss(&sid);
+            }
+            self.touched.insert(sid);
+        }
     }
 
     /// Ends a round of changes. A file that moved has been both missed and found by now.
@@ -218,14 +229,16 @@ impl Index {
             self.names = None;
             self.is_unsaved = true;
         }
-        self.is_unsaved |= restarted || (session.facts.end() == 0 && facts.end() > 0);
-        self.losses += u64::from(restarted);
+        self.is_unsaved |= session.facts.end() == 0 && facts.end() > 0;
         if is_current && !facts.awaits_check() {
             self.behind.remove(sid);
         } else {
             self.behind.insert(sid.clone());
         }
         session.facts = facts;
+        if restarted {
+            self.note_loss(sid);
+        }
     }
 
     /// The transcripts whose facts need reading.

@@ -201,6 +201,11 @@ impl Catalogue {
         self.index_as_it_is().losses
     }
 
+    /// The sessions whose transcript has been deleted or rewritten since this was last called.
+    pub fn take_rewritten(&self) -> Vec<Sid> {
+        self.index_as_it_is().rewritten.drain().collect()
+    }
+
     /// Returns early once a transcript has come, gone or been touched.
     pub(crate) fn wait_for_change(&self, at_most: Duration) {
         self.0.changes.wait(at_most);

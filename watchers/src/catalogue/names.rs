@@ -4,6 +4,7 @@ use std::{ops::Range, path::Path};
 
 use ccmsg_protocol::{NamedBy, Sid};
 use memchr::memmem::Finder;
+use unicode_normalization::UnicodeNormalization;
 
 /// What a person called a session.
 pub struct Name {
@@ -77,9 +78,10 @@ impl Names {
     }
 }
 
-/// Case and spacing make no other name.
+/// Case, spacing and the way in which an accent is encoded make no other name.
 fn fold(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+    let lower = text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+    if lower.is_ascii() { lower } else { lower.nfc().collect() }
 }
 
 fn folder_name(cwd: Option<&str>) -> String {
