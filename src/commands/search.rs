@@ -7,8 +7,8 @@ use std::{
 use anyhow::bail;
 use ccmsg_client::Client;
 use ccmsg_protocol::{
-    InstanceId, SearchOrder, SearchProgressData, SearchScope, SessionFindArgs, SessionSearchArgs,
-    SessionSearchHit, SessionSearchResult, Topic,
+    InstanceId, SearchOrder, SearchProblem, SearchProgressData, SearchScope, SessionFindArgs,
+    SessionSearchArgs, SessionSearchHit, SessionSearchResult, Topic,
 };
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -94,7 +94,7 @@ pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     };
     if args.all_matches {
         for hit in &mut result.hits {
-            fetch_all_matches(&client, &request, hit).await?;
+            fetch_all_matches(&client, &request, hit, &mut result.problems).await?;
         }
     }
 
@@ -193,6 +193,7 @@ async fn fetch_all_matches(
     client: &Client,
     search: &SessionSearchArgs,
     hit: &mut SessionSearchHit,
+    problems: &mut Vec<SearchProblem>,
 ) -> anyhow::Result<()> {
     hit.matches.clear();
     while (hit.matches.len() as u64) < hit.match_count.unwrap_or(0) {
@@ -214,6 +215,11 @@ async fn fetch_all_matches(
             limit: None,
         };
         let page = client.on(Some(hit.instance.clone())).call(request).await?;
+        for problem in page.problems {
+            if !problems.contains(&problem) {
+                problems.push(problem);
+            }
+        }
         if page.matches.is_empty() {
             break;
         }

@@ -1,6 +1,11 @@
 //! What the threads of one search share.
 
-use std::{collections::BTreeMap, io, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    io,
+    path::PathBuf,
+    sync::atomic::{AtomicIsize, Ordering::Relaxed},
+};
 
 use ccmsg_protocol::{SearchProblem, SessionSearchArgs, WireError};
 use parking_lot::Mutex;
@@ -13,11 +18,14 @@ use crate::{
 
 /// The rest are counted.
 const PROBLEMS_TOLD: usize = 20;
+/// Sessions that the sieve may let through, beyond those it has ruled out, before it is given up.
+const SIEVE_CREDIT: isize = 16;
 
 pub(super) struct Run<'a> {
     pub(super) search: &'a Search,
     pub(super) query: Query,
     pub(super) budget: Budget,
+    sieve_credit: AtomicIsize,
     /// Why each place could not be searched.
     unreadable: Mutex<BTreeMap<PathBuf, String>>,
 }
@@ -32,12 +40,22 @@ impl<'a> Run<'a> {
             search,
             query: Query::new(args)?,
             budget: Budget::new(cancel),
+            sieve_credit: SIEVE_CREDIT.into(),
             unreadable: Mutex::default(),
         })
     }
 
     pub(super) fn finds(&self, term: &Term, message: &Message<'_>) -> bool {
         term.counts_in(message) && self.budget.spend(term, || term.is_in(message.text)) == Some(true)
+    }
+
+    /// A word that most sessions hold makes sieving only one more reading of them.
+    pub(super) fn sieving_pays(&self) -> bool {
+        self.query.sieve.is_some() && self.sieve_credit.load(Relaxed) > 0
+    }
+
+    pub(super) fn count_sieved(&self, ruled_out: bool) {
+        self.sieve_credit.fetch_add(if ruled_out { 1 } else { -1 }, Relaxed);
     }
 
     /// A search goes on past a transcript that it cannot read, and tells of it at the end.

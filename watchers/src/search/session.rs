@@ -62,7 +62,7 @@ impl<'a> Session<'a> {
     pub(super) fn is_sieved_out(&self) -> bool {
         let query = &self.run.query;
         let is_indexed = query.parts.iter().all(|part| self.run.search.store.has(*part, &self.listed.id));
-        if is_indexed || query.sieve.is_none() || self.terms_in_id().contains(&true) {
+        if is_indexed || !self.run.sieving_pays() || self.terms_in_id().contains(&true) {
             return false;
         }
         let is_sign = |record: &Record<'_>| {
@@ -72,7 +72,10 @@ impl<'a> Session<'a> {
             }
             if is_sign { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
-        !(0..self.indexes.len()).any(|transcript| self.read(transcript, 0, query.sieve.as_ref(), is_sign))
+        let shows_a_sign = |transcript| self.read(transcript, 0, query.sieve.as_ref(), is_sign);
+        let ruled_out = !(0..self.indexes.len()).any(shows_a_sign);
+        self.run.count_sieved(ruled_out);
+        ruled_out
     }
 
     /// Says of each term whether the session holds it. Unless `thorough`, it stops once that makes a hit.

@@ -4,7 +4,7 @@
 //! it. The first is a plain search. The second is rare, so only the text around those is normalised.
 //! A sieve never decides that something matches: it only rules out the rest.
 
-use memchr::memmem::Finder;
+use memchr::{arch::all::packedpair::Pair, memmem::Finder};
 use regex_automata::{meta::Regex, util::syntax};
 use wide::u8x16;
 
@@ -13,11 +13,30 @@ use crate::record::Json;
 
 /// More of a word would rule out no more.
 const WORD_BYTES: usize = 24;
+/// Bytes that are judged in one step.
+const BLOCK: usize = 64;
+/// A step also looks this far into the next block.
+const LOOK_AHEAD: usize = 32;
+/// Set in a lower-case ASCII letter, and clear in its capital.
+const CASE_BIT: u8 = 0x20;
 
 /// Looks for any of some words.
 pub(super) struct Sieve {
-    plainly: Regex,
     words: Vec<Finder<'static>>,
+    plainly: Plainly,
+}
+
+/// How plain spellings are found.
+enum Plainly {
+    /// One word, by two of its rarer bytes, in the same pass as the odd letters.
+    Pair([Anchor; 2]),
+    Several(Regex),
+}
+
+#[derive(Clone, Copy)]
+struct Anchor {
+    index: usize,
+    byte: u8,
 }
 
 /// How the bytes that are sieved are written.
@@ -32,7 +51,7 @@ pub(super) struct Pass<'a> {
     sieve: &'a Sieve,
     bytes: &'a [u8],
     encoding: Encoding,
-    /// The next plain spelling, or the end. It is kept so that no stretch is searched twice.
+    /// The next plain spelling of several words, or the end. It is kept so that no stretch is searched twice.
     plain: Option<usize>,
     normal: String,
 }
@@ -50,9 +69,18 @@ impl Sieve {
         if words.iter().any(|word| word.is_empty()) {
             return None;
         }
-        // A word has no ASCII punctuation, so it needs no escaping.
-        let ascii_case = syntax::Config::new().case_insensitive(true).unicode(false).utf8(false);
-        let plainly = Regex::builder().syntax(ascii_case).build(&words.join("|")).ok()?;
+        let plainly = match words {
+            [word] => {
+                let rarest = Pair::new(word.as_bytes()).map_or([0, 0], |pair| [pair.index1(), pair.index2()]);
+                let anchor = |index: usize| Anchor { index, byte: word.as_bytes()[index] | CASE_BIT };
+                Plainly::Pair(rarest.map(usize::from).map(anchor))
+            }
+            _ => {
+                // A word has no ASCII punctuation, so it needs no escaping.
+                let ascii_case = syntax::Config::new().case_insensitive(true).unicode(false).utf8(false);
+                Plainly::Several(Regex::builder().syntax(ascii_case).build(&words.join("|")).ok()?)
+            }
+        };
         Some(Self { plainly, words: words.iter().map(|word| Finder::new(word).into_owned()).collect() })
     }
 
@@ -64,36 +92,57 @@ impl Sieve {
 impl Pass<'_> {
     /// A position in the first place at or after `from` where a word may stand.
     pub(super) fn next_from(&mut self, from: usize) -> Option<usize> {
+        let regex = match &self.sieve.plainly {
+            Plainly::Pair(anchors) => return self.first_between(from, self.bytes.len(), *anchors),
+            Plainly::Several(regex) => regex,
+        };
         let plain = match self.plain {
             Some(plain) if plain >= from => plain,
             _ => {
                 let ahead = self.bytes.get(from..)?;
-                from + self.sieve.plainly.find(ahead).map_or(ahead.len(), |found| found.start())
+                from + regex.find(ahead).map_or(ahead.len(), |found| found.start())
             }
         };
         self.plain = Some(plain);
-        self.oddly_spelled(from, plain).or((plain < self.bytes.len()).then_some(plain))
+        // No byte is 0 once its case bit is set.
+        let odd = self.first_between(from, plain, [Anchor { index: 0, byte: 0 }; 2]);
+        odd.or((plain < self.bytes.len()).then_some(plain))
     }
 
-    fn oddly_spelled(&mut self, from: usize, until: usize) -> Option<usize> {
+    fn first_between(&mut self, from: usize, until: usize, anchors: [Anchor; 2]) -> Option<usize> {
         let mut checked = from;
-        for start in (from..until).step_by(64) {
-            let mut suspects = suspects(&self.bytes[start..]);
+        let mut start = from;
+        while start < until {
+            let (skipped, mut suspects) = next_suspects(&self.bytes[start..], until - start, anchors);
+            start += skipped;
             while suspects != 0 {
                 let at = start + suspects.trailing_zeros() as usize;
                 suspects &= suspects - 1;
-                if at < checked || at >= until || !self.is_odd_at(at) {
+                if at < checked || at >= until {
                     continue;
                 }
-                let before = self.bytes[checked..at].iter().rev().take_while(|byte| is_in_word(**byte));
-                let token_start = at - before.count();
-                checked = self.token_end(at);
-                if self.holds_a_word(token_start, checked) {
+                if self.begins_plainly_at(at) {
                     return Some(at);
                 }
+                if self.is_odd_at(at) {
+                    let before = self.bytes[checked..at].iter().rev().take_while(|byte| is_in_word(**byte));
+                    let token_start = at - before.count();
+                    checked = self.token_end(at);
+                    if self.holds_a_word(token_start, checked) {
+                        return Some(at);
+                    }
+                }
             }
+            start += BLOCK;
         }
         None
+    }
+
+    #[inline]
+    fn begins_plainly_at(&self, at: usize) -> bool {
+        let word = self.sieve.words[0].needle();
+        self.bytes[at] | CASE_BIT == word[0] | CASE_BIT
+            && self.bytes[at..].get(..word.len()).is_some_and(|here| here.eq_ignore_ascii_case(word))
     }
 
     #[inline]
@@ -101,7 +150,8 @@ impl Pass<'_> {
         let tail = |index: usize| self.bytes.get(at + index).map_or(0, |byte| u32::from(byte & 0x3f));
         let code = match u32::from(self.bytes[at]) {
             0..0x80 => return self.is_escape_at(at),
-            lead @ 0x80..0xe0 => (lead & 0x1f) << 6 | tail(1),
+            0x80..0xc0 => return false,
+            lead @ 0xc0..0xe0 => (lead & 0x1f) << 6 | tail(1),
             lead @ 0xe0..0xf0 => (lead & 0x0f) << 12 | tail(1) << 6 | tail(2),
             lead => (lead & 0x07) << 18 | tail(1) << 12 | tail(2) << 6 | tail(3),
         };
@@ -139,24 +189,46 @@ fn is_in_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || !byte.is_ascii()
 }
 
-/// Bit `n` is set where byte `n` of the first 64 begins a letter outside ASCII, or `\u`.
+/// Passes over whole blocks, until one has suspects or `limit` is reached. Gives the bytes passed over,
+/// and a bit for each byte of that block that begins a letter outside ASCII, a `\u`, or perhaps the word.
 #[inline(always)]
-fn suspects(bytes: &[u8]) -> u64 {
-    if let Some(block) = bytes.first_chunk() {
-        return suspects_in(block);
+fn next_suspects(bytes: &[u8], limit: usize, anchors: [Anchor; 2]) -> (usize, u64) {
+    let mut skipped = 0;
+    while let Some(window) = bytes[skipped..].first_chunk() {
+        let suspects = suspects_in(window, anchors);
+        if suspects != 0 || skipped + BLOCK >= limit {
+            return (skipped, suspects);
+        }
+        skipped += BLOCK;
     }
-    let mut padded = [0; 65];
-    padded[..bytes.len()].copy_from_slice(bytes);
-    suspects_in(&padded)
+    let mut padded = [0; BLOCK + LOOK_AHEAD];
+    padded[..bytes.len() - skipped].copy_from_slice(&bytes[skipped..]);
+    (skipped, suspects_in(&padded, anchors))
+}
+
+// Closures and `map` are not inlined here, which makes this ten times slower.
+#[inline(always)]
+fn suspects_in(window: &[u8; BLOCK + LOOK_AHEAD], [first, second]: [Anchor; 2]) -> u64 {
+    let mut suspects = 0;
+    for start in [0, 16, 32, 48] {
+        let bytes = lane(window, start);
+        let leads = bytes.max(u8x16::splat(0xc0)).simd_eq(bytes);
+        let escapes =
+            bytes.simd_eq(u8x16::splat(b'\\')) & lane(window, start + 1).simd_eq(u8x16::splat(b'u'));
+        let words = anchored(window, start, first) & anchored(window, start, second);
+        suspects |= u64::from((leads | escapes | words).to_bitmask()) << start;
+    }
+    suspects
 }
 
 #[inline(always)]
-fn suspects_in(block: &[u8; 65]) -> u64 {
-    let lane_at = |start: usize| u8x16::from_array(std::array::from_fn(|index| block[start + index]));
-    let lanes = [0, 16, 32, 48].map(|start| {
-        let lane = lane_at(start);
-        let leads = lane.max(u8x16::splat(0xc0)).simd_eq(lane);
-        leads | (lane.simd_eq(u8x16::splat(b'\\')) & lane_at(start + 1).simd_eq(u8x16::splat(b'u')))
-    });
-    lanes.iter().rev().fold(0, |bits, lane| bits << 16 | u64::from(lane.to_bitmask()))
+fn anchored(window: &[u8; BLOCK + LOOK_AHEAD], start: usize, anchor: Anchor) -> u8x16 {
+    // The remainder changes nothing, and spares a bounds check.
+    let bytes = lane(window, start + anchor.index % LOOK_AHEAD);
+    (bytes | u8x16::splat(CASE_BIT)).simd_eq(u8x16::splat(anchor.byte))
+}
+
+#[inline(always)]
+fn lane(window: &[u8; BLOCK + LOOK_AHEAD], start: usize) -> u8x16 {
+    u8x16::from_array(window[start..].first_chunk().copied().unwrap_or_default())
 }

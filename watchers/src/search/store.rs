@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// The speech and calls of a gigabyte or two, which makes searching as one types quick.
-const HELD_BYTES: usize = 56 << 20;
+const HELD_BYTES: usize = 52 << 20;
 /// A little growth is read again each time, which is cheaper than rewriting a large cache file.
 const RESAVE_BYTES: u64 = 256 << 10;
 
