@@ -1,49 +1,31 @@
-// The search's filters. They live in the address, so a search can be bookmarked.
+// The search's filters. Each is a parameter of the address.
 
 import type { VNode } from "preact";
-import { broker, type Routing } from "../broker/broker";
-import { useLoad } from "../broker/hooks";
-import type { SessionSearchArgs } from "../protocol/types";
-import { type Params, route, setParams } from "../shell/route";
+import { route, setParams } from "../shell/route";
 import { Button } from "../ui/buttons";
 import { MachineFilter } from "../ui/Machine";
+import { PLACES } from "./args";
 
-const DAY_MS = 86_400_000;
 const SPEAKERS = { "": "Said by anyone", user: "Said by you", agent: "Said by Claude" };
 const AGES = { "": "Any time", 1: "Past day", 7: "Past week", 30: "Past month" };
 
-export function searchArgs(params: Params): SessionSearchArgs & Routing {
-  return {
-    query: params.q,
-    regex: Boolean(params.regex),
-    case_sensitive: Boolean(params.case),
-    target_user: params.by !== "agent",
-    target_agent: params.by !== "user",
-    cwd: params.cwd,
-    title: params.title,
-    sid: params.sid,
-    config_dirs: params.home ? [params.home] : undefined,
-    modified_within_ms: Number(params.days) * DAY_MS || undefined,
-    to_instance: params.on,
-  };
-}
-
-export function Filters(): VNode {
-  const { on } = route.value.params;
-  const homes =
-    useLoad(() => broker.call("instance_ping", { to_instance: on }), [on]).value?.config_dirs ?? [];
+export function Filters({ homes }: { homes: string[] }): VNode {
   const homeChoices = Object.fromEntries([["", "All config homes"], ...homes.map((home) => [home, home])]);
   return (
     <div class="filters">
+      <Choice name="in" label="Where to look" choices={PLACES} />
       <Toggle name="case" label="Match case" />
       <Toggle name="regex" label="Regex" />
       <Choice name="by" label="Speaker" choices={SPEAKERS} />
-      <Choice name="days" label="Last written" choices={AGES} />
+      <Choice name="days" label="Last active" choices={AGES} />
       {homes.length > 1 && <Choice name="home" label="Config home" choices={homeChoices} />}
       <MachineFilter />
-      <Words name="cwd" label="Folder" />
-      <Words name="title" label="Title" />
-      <Words name="sid" label="Session id" />
+      <div class="words">
+        <Words name="cwd" label="Folder" />
+        <Words name="used" label="File read or changed" />
+        <Words name="title" label="Title" />
+        <Words name="sid" label="Session id" />
+      </div>
     </div>
   );
 }
@@ -53,7 +35,7 @@ interface Filter {
   label: string;
 }
 
-function Toggle({ name, label }: Filter): VNode {
+export function Toggle({ name, label }: Filter): VNode {
   const on = Boolean(route.value.params[name]);
   return (
     <Button aria-pressed={on} onClick={() => setParams({ [name]: on ? undefined : "1" })}>
@@ -62,7 +44,7 @@ function Toggle({ name, label }: Filter): VNode {
   );
 }
 
-function Choice({ name, label, choices }: Filter & { choices: Record<string, string> }): VNode {
+export function Choice({ name, label, choices }: Filter & { choices: Record<string, string> }): VNode {
   return (
     <select
       aria-label={label}

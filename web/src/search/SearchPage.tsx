@@ -1,29 +1,41 @@
 import "./search.css";
-import { Search as SearchIcon, SearchX } from "lucide-preact";
+import { Search as SearchIcon, SearchX, TriangleAlert } from "lucide-preact";
 import type { VNode } from "preact";
-import { useTopic } from "../broker/hooks";
-import { machineName } from "../broker/mesh";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { broker } from "../broker/broker";
+import { useLoad, useTopic } from "../broker/hooks";
+import { isMesh, machineName } from "../broker/mesh";
+import type { SessionSearchResult } from "../protocol/types";
 import { useTitle } from "../shell/attention";
 import { route, setParams } from "../shell/route";
 import { Button } from "../ui/buttons";
-import { bytes, plural } from "../ui/format";
-import { takeFocus } from "../ui/keys";
+import { bytes, plural, sentence } from "../ui/format";
 import { Empty, Problem, Spinner } from "../ui/states";
-import { Filters, searchArgs } from "./Filters";
+import { findParams, searchArgs } from "./args";
+import { Filters } from "./Filters";
 import { Hit } from "./Hit";
 import { type Search, useSearch } from "./useSearch";
+import { stops, usePlace, type Visit, visitNamed } from "./visit";
 
 export function SearchPage(): VNode {
+  const { visit } = route.value;
+  return <Page key={visit} visit={visitNamed(visit)} />;
+}
+
+function Page({ visit }: { visit: Visit }): VNode {
   const { params } = route.value;
-  const search = useSearch(searchArgs(params));
-  const { hits, truncated, unreachable = [] } = search.value ?? {};
+  const search = useSearch(searchArgs(params), visit);
+  const ping = useLoad(() => broker.call("instance_ping", { to_instance: params.on }), [params.on]);
+  const homes = ping.value?.config_dirs ?? [];
+  const gaps = search.result ? gapsIn(search.result) : [];
   useTitle("Search");
+  usePlace(visit);
 
   // Shift+Enter still starts a new line, which is an alternative.
   function leaveForHits(event: KeyboardEvent): void {
     if (event.isComposing || event.shiftKey || !["Enter", "Escape"].includes(event.key)) return;
     event.preventDefault();
-    document.querySelector<HTMLElement>("[data-stop]")?.focus();
+    stops()[0]?.focus();
   }
 
   return (
@@ -33,7 +45,6 @@ export function SearchPage(): VNode {
           <SearchIcon />
           <textarea
             id="query"
-            ref={takeFocus}
             rows={params.q?.split("\n").length ?? 1}
             aria-label="Search conversations"
             placeholder="Search every conversation"
@@ -43,36 +54,89 @@ export function SearchPage(): VNode {
             onKeyDown={leaveForHits}
           />
         </div>
-        <Filters />
+        <Filters homes={homes} />
       </search>
       <Progress search={search} />
       <Problem error={search.error} />
-      {unreachable.length > 0 && (
-        <p class="notice warn">
-          Not searched, because unreachable: {unreachable.map(machineName).join(", ")}
-        </p>
+      {gaps.length > 0 && (
+        <div class="notice warn gaps">
+          <strong>Not everything was searched.</strong>
+          {gaps.map((gap) => (
+            <p key={gap}>{gap}</p>
+          ))}
+        </div>
       )}
-      {hits?.length === 0 && !search.busy && (
-        <Empty icon={SearchX} title="Nothing found">
-          <p>Search covers what you and Claude said, not tool output. Try fewer words or filters.</p>
-        </Empty>
+      {search.result?.hits.length === 0 && !search.busy && (
+        <NoHits canTell={gaps.length === 0} homes={homes} />
       )}
-      <ul class="stack" aria-label="Results" aria-busy={search.busy}>
-        {hits?.map((hit) => (
-          <Hit key={hit.instance + hit.file} hit={hit} />
-        ))}
-      </ul>
-      {truncated && (
-        <Button disabled={search.busy} onClick={search.more}>
-          Show more
-        </Button>
-      )}
+      <Hits search={search} />
     </div>
   );
 }
 
-function Progress({ search: { busy, value } }: { search: Search }): VNode {
+/** Why there may be hits that are not known. */
+function gapsIn({ unreachable = [], problems = [] }: SessionSearchResult): string[] {
+  const silent = unreachable.filter((id) => !problems.some(({ instance }) => instance === id));
+  const causes = problems.map(({ instance, cause }) =>
+    isMesh.value ? `${machineName(instance)}: ${cause}` : sentence(cause),
+  );
+  return [...silent.map((id) => `${machineName(id)} did not answer.`), ...causes];
+}
+
+function NoHits({ canTell, homes }: { canTell: boolean; homes: string[] }): VNode {
+  if (!canTell) return <Empty icon={TriangleAlert} title="Cannot tell whether a session matches" />;
+  const { params } = route.value;
+  const others = isMesh.value && !params.on ? ", and on the other machines" : "";
+  return (
+    <Empty icon={SearchX} title="Nothing found">
+      {homes.length > 0 && <p>{`Looked in ${params.home ?? homes.join(", ")}${others}.`}</p>}
+      {params.q && params.in !== "all" && (
+        <p>
+          <Button onClick={() => setParams({ in: "all" })}>Search speech, commands and output</Button>
+        </p>
+      )}
+    </Empty>
+  );
+}
+
+function Hits({ search }: { search: Search }): VNode {
+  const { hits = [], remaining = 0 } = search.result ?? {};
+  const find = findParams(route.value.params);
+  const list = useRef<HTMLUListElement>(null);
+  const firstNew = useRef<number | undefined>(undefined);
+
+  function showMore(): void {
+    if (search.busy) return;
+    firstNew.current = hits.length;
+    search.more();
+  }
+
+  // The button moves down or goes, so the keyboard goes on from the first new hit.
+  useLayoutEffect(() => {
+    const hit = list.current?.children[firstNew.current ?? -1];
+    firstNew.current = undefined;
+    hit?.querySelector<HTMLElement>("[data-stop]")?.focus();
+  }, [search.result]);
+
+  return (
+    <>
+      <ul ref={list} class="stack" aria-label="Results" aria-busy={search.busy}>
+        {hits.map((hit) => (
+          <Hit key={hit.instance + hit.file} hit={hit} find={find} />
+        ))}
+      </ul>
+      {remaining > 0 && (
+        <button type="button" class="button" aria-disabled={search.busy} onClick={showMore} data-stop>
+          Show more
+        </button>
+      )}
+    </>
+  );
+}
+
+function Progress({ search: { busy, result } }: { search: Search }): VNode {
   const pending = useTopic("search_progress").value?.pending_bytes;
+  const known = result && result.hits.length + (result.remaining ?? 0);
   return (
     <p class="facts" role="status">
       {busy ? (
@@ -80,7 +144,7 @@ function Progress({ search: { busy, value } }: { search: Search }): VNode {
           <Spinner /> Searching{pending ? `, ${bytes(pending)} to go` : ""}…
         </span>
       ) : (
-        value && plural(value.total ?? value.hits.length, "session")
+        Boolean(known) && plural(known ?? 0, "session")
       )}
     </p>
   );

@@ -1,58 +1,92 @@
 import { useEffect, useState } from "preact/hooks";
 import { broker, type Routing } from "../broker/broker";
-import type { Loaded } from "../broker/hooks";
+import { instances, meshProblem } from "../broker/mesh";
 import type { SessionSearchArgs, SessionSearchResult } from "../protocol/types";
+import type { Visit } from "./visit";
 
 const PAGE = 25;
 const TYPING_PAUSE_MS = 120;
 
-/** The broker runs one search at a time, so each waits here, where it can still be dropped. */
+/** A search cannot be called back once it is sent, so each waits here, where it can still be dropped. */
 let inFlight: Promise<unknown> = Promise.resolve();
 
-export interface Search extends Loaded<SessionSearchResult> {
+/** All pages so far, as one. */
+export interface Answer {
+  question: string;
+  /** The connection and the machines from which it came. */
+  sources: unknown[];
+  result: SessionSearchResult;
+}
+
+export interface Search {
+  result?: SessionSearchResult;
+  error?: Error;
   busy: boolean;
   more(): void;
 }
 
-export function useSearch(args: SessionSearchArgs & Routing): Search {
+export function useSearch(args: SessionSearchArgs & Routing, visit: Visit): Search {
   const question = JSON.stringify(args);
-  const [paging, setPaging] = useState({ question, skip: 0 });
-  const [answer, setAnswer] = useState<Loaded<SessionSearchResult> & { to?: string }>({});
-  if (paging.question !== question) setPaging({ question, skip: 0 });
-  const skip = paging.question === question ? paging.skip : 0;
-  const hello = broker.hello.value;
+  const machines = instances.value.filter(({ reachable }) => reachable).map(({ id }) => id);
+  const sources = [broker.hello.value, machines.join(), meshProblem.value];
+  const [answer, setAnswer] = useState(visit.answer);
+  const [failure, setFailure] = useState<{ question: string; error: Error }>();
+  const [moreAfter, setMoreAfter] = useState<string>();
+
+  const earlier = answer?.question === question ? answer.result : undefined;
+  const wantsMore = earlier?.cursor !== undefined && earlier.cursor === moreAfter;
+  const isCurrent = earlier && !wantsMore && sources.every((source, at) => source === answer?.sources[at]);
+  const error = failure?.question === question ? failure.error : undefined;
 
   useEffect(() => {
-    let wanted = Boolean(hello);
-    const to = skip + question;
+    if (isCurrent) return;
+    let wanted = true;
     async function ask(): Promise<void> {
       if (!wanted) return;
+      setFailure(undefined);
       try {
-        const page = await broker.call("session_search", { ...JSON.parse(question), skip, limit: PAGE });
-        if (wanted) setAnswer(({ value }) => ({ to, value: skip && value ? joined(value, page) : page }));
+        const result = await next(JSON.parse(question), earlier, wantsMore);
+        if (!wanted) return;
+        visit.answer = { question, sources, result };
+        setAnswer(visit.answer);
       } catch (error) {
-        if (wanted)
-          setAnswer(({ value }) => ({ to, value: skip ? value : undefined, error: error as Error }));
+        if (wanted) setFailure({ question, error: error as Error });
       }
+      if (wanted) setMoreAfter(undefined);
     }
-    const pause = setTimeout(() => {
+    const send = (): void => {
       inFlight = inFlight.then(ask);
-    }, TYPING_PAUSE_MS);
+    };
+    const pause = setTimeout(send, earlier ? 0 : TYPING_PAUSE_MS);
     return () => {
       wanted = false;
       clearTimeout(pause);
     };
-  }, [question, skip, hello]);
+  }, [question, wantsMore, ...sources]);
 
   return {
-    ...answer,
-    busy: answer.to !== skip + question,
-    more: () => setPaging({ question, skip: skip + PAGE }),
+    // While a new question is on its way, the last one's hits stay, so that the page does not flicker.
+    result: error ? earlier : answer?.result,
+    error,
+    busy: !isCurrent && !error,
+    more: () => setMoreAfter(earlier?.cursor),
   };
 }
 
-/** A session that was written to between two pages can be on both. */
-function joined(earlier: SessionSearchResult, page: SessionSearchResult): SessionSearchResult {
-  const hits = new Map([...earlier.hits, ...page.hits].map((hit) => [hit.instance + hit.file, hit]));
-  return { ...page, hits: [...hits.values()] };
+async function next(
+  args: SessionSearchArgs & Routing,
+  earlier: SessionSearchResult | undefined,
+  wantsMore: boolean,
+): Promise<SessionSearchResult> {
+  if (earlier && wantsMore) {
+    const page = await broker.call("session_search", { ...args, cursor: earlier.cursor, limit: PAGE });
+    return { ...page, hits: [...earlier.hits, ...page.hits] };
+  }
+  // A machine has come or gone. Someone who has read on keeps their list, and learns what else there is.
+  if (earlier?.cursor && earlier.hits.length > PAGE) {
+    const page = await broker.call("session_search", { ...args, cursor: earlier.cursor, limit: 1 });
+    const remaining = (page.remaining ?? 0) + page.hits.length;
+    return { ...page, hits: earlier.hits, cursor: earlier.cursor, remaining };
+  }
+  return broker.call("session_search", { ...args, limit: Math.max(PAGE, earlier?.hits.length ?? 0) });
 }

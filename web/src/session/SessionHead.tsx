@@ -2,6 +2,7 @@ import { Ellipsis, GitFork } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { ForkOrigin } from "../protocol/types";
+import { Find, FindButton } from "../search/Find";
 import { Doubt, Place, StateBadge } from "../sessions/parts";
 import { titleOf } from "../sessions/roster";
 import { linkHere, route, setParams } from "../shell/route";
@@ -25,6 +26,7 @@ export function SessionHead({ session, origin, doubt }: Props): VNode {
       <div class="title-line">
         <h1 class="clip">{titleOf(row)}</h1>
         {successor ? <span class="badge">continued</span> : <StateBadge state={row.state} />}
+        <FindButton />
       </div>
       <div class="pane-switch">
         <Button
@@ -60,6 +62,7 @@ export function SessionHead({ session, origin, doubt }: Props): VNode {
       </div>
       <Actions session={session} />
       <Doubt cause={doubt} />
+      <Find target={session.target} />
     </header>
   );
 }

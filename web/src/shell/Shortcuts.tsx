@@ -12,6 +12,7 @@ const KEYS: [keys: string[], meaning: string][] = [
   [["j", "k"], "Next and previous session, hit or block"],
   [["Enter"], "Open it, or select the block"],
   [["c"], "Write to the session"],
+  [["f"], "Find in the session; Enter and Shift+Enter step through it"],
   [["Home", "End"], "Start and end of the conversation"],
   [["a"], "Go to what a session asks, or ask the agent about the block"],
   [["e"], "Edit the block by hand"],
