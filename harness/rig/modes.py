@@ -148,7 +148,7 @@ def remove(path: Path) -> None:
 
 def start_mock(rig: Rig, script_file: Path | None, requests_file: Path | None) -> None:
     def script() -> mock.Script:
-        return dict(json.loads(script_file.read_bytes())) if script_file else rig.script
+        return rig.script | (dict(json.loads(script_file.read_bytes())) if script_file else {})
 
     def observe(request: mock.Json) -> None:
         if requests_file:

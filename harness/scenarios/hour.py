@@ -40,6 +40,7 @@ def play(rig: Rig) -> Json:
     rig.submit("/clear")
     wait_for("a new session", lambda: rig.sid != first)
     cleared = rig.sid
+    rig.announce({"cleared": cleared})
     turn(rig, "Draft the release notes", {"text": "The notes are drafted."})
     return {"first": first, "cleared": cleared, "background": background(rig)}
 
