@@ -33,12 +33,14 @@ fn every_dialog(route: Route, columns: &str) {
     let broker = scratch.serve();
     let server = json!({"type": "stdio", "command": env!("CARGO_BIN_EXE_ccmsg"), "args": ["mcp"]});
     scratch.write(".claude/.claude.json", json!({"mcpServers": {"ccmsg": server}}).to_string());
+    // In a repository, a wide terminal shows the changed files beside each dialog after the first edit.
+    Ran::of(scratch.command("git").args(["init", "-q", "shop"])).ok();
     let mut session = Asking::start(&scratch, &broker, route, &["--columns", columns]);
     let settings = || fs::read_to_string(scratch.config_home().join("settings.json")).unwrap();
     let before = settings();
 
-    commands(&mut session, route);
     files(&mut session);
+    commands(&mut session, route);
     other_tools(&mut session);
     questions(&mut session);
     plans(&mut session);

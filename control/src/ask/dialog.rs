@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::panel::left_of_panel;
 use crate::pane::Screen;
 
 const FOCUS: char = '❯';
@@ -46,7 +47,7 @@ impl Dialog {
     pub fn on(screen: &Screen) -> Option<Self> {
         let is_input_box = |row: &String| row.starts_with("❯\u{a0}") || row.starts_with("!\u{a0}");
         let input_box = screen.rows.iter().position(is_input_box);
-        let rows = &screen.rows[..input_box.unwrap_or(screen.rows.len())];
+        let rows = left_of_panel(&screen.rows[..input_box.unwrap_or(screen.rows.len())]);
         let first =
             rows.iter().rposition(|row| OPTION.captures(row).is_some_and(|found| &found[3] == "1"))?;
         let (options, on_button, used) = read_options(&rows[first..])?;

@@ -7,6 +7,7 @@ mod answer;
 mod describe;
 pub mod dialog;
 mod keys;
+mod panel;
 mod shown;
 mod sightings;
 #[cfg(test)]

@@ -56,6 +56,14 @@ fn a_file_is_not_taken_for_one_with_a_longer_name() {
 }
 
 #[test]
+fn the_panel_of_changed_files_is_no_part_of_a_dialog() {
+    let rule = "╌".repeat(40);
+    let left = format!("{rule}\n │ echo 日本語 │\n │ make\n{rule}\n{OPTIONS}");
+    let rows: Vec<String> = left.lines().map(|row| format!("{row:40}│ 1. cart.py")).collect();
+    assert!(shows(&dialog(&rows.join("\n")).unwrap(), &shell("echo 日本語 │\nmake")));
+}
+
+#[test]
 fn options_that_a_model_wrote_are_no_dialog() {
     let input_box = "────\n❯\u{a0}\n────\n  manual mode on";
     let other_dialog = "────\n Held message\n ❯ Deny\n   Deliver\n esc to cancel";
