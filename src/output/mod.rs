@@ -9,7 +9,6 @@ mod table;
 use std::{
     borrow::Cow,
     io::{self, Write},
-    path::Path,
     sync::LazyLock,
 };
 

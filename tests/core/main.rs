@@ -5,6 +5,7 @@ mod support;
 
 mod archive;
 mod archive_choices;
+mod asks;
 mod catalogue;
 mod cli;
 mod client;
