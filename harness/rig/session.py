@@ -72,7 +72,9 @@ class Rig:
         settings = {"permissions": {"defaultMode": "default", "allow": list(allow)}, **more}
         self.root.write(self.config / "settings.json", json.dumps(settings, indent=2) + "\n")
 
-    def command(self, args: Sequence[str], terminal: Sequence[str] = (), program: str = "claude") -> list[str]:
+    def command(
+        self, args: Sequence[str], terminal: Sequence[str] = (), program: str = "claude"
+    ) -> list[str]:
         env = {
             "HOME": HOME,
             "USER": "dev",

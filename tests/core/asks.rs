@@ -1,6 +1,6 @@
 //! What a waiting session asks, from made-up records, and the checks before an answer.
 
-use std::{io::Write, process::Stdio};
+use std::{io::Write, os::unix::process::CommandExt, process::Stdio};
 
 use crate::support::{records::*, *};
 
@@ -165,6 +165,10 @@ fn an_answer_does_not_land_on_a_call_that_came_after_the_one_shown() {
     let late = json!({"sid": sid(1), "ask_id": seen["id"], "decision": "allow"});
     bed.broker.user().refused("session_answer", late.clone(), "stale_revision");
     bed.broker.session(&sid(1)).refused("session_answer", late, "forbidden");
+    // What another script is shown does not count as seen by this one.
+    let mut other = bed.scratch.command("/bin/sh");
+    other.args(["-c", r#""$0" status "$1"; true"#, env!("CARGO_BIN_EXE_ccmsg"), &sid(1)]);
+    assert!(Ran::of(other.process_group(0)).ok().contains("rm -r out"));
     bed.run("answer", &["--allow"]).fails(4, "rm -r out");
 
     let mut answer = Child::spawn(&mut bed.scratch.ccmsg(&["answer", &sid(1), "--allow"]));
@@ -172,6 +176,12 @@ fn an_answer_does_not_land_on_a_call_that_came_after_the_one_shown() {
     bed.transcript.add([second_result]);
     assert!(answer.wait().success());
     assert!(std::fs::read_to_string(bed.scratch.state("audit.log")).unwrap().contains("allow Bash"));
+
+    let [third, _] = shell_call("drop tables");
+    bed.waits("permission prompt", &[&third]);
+    let _hook = bed.hook(&third, json!({}));
+    bed.ask(|ask| ask["route"] == "hook" && ask["call"]["summary"] == "drop tables");
+    bed.run("answer", &["--allow"]).fails(4, "no longer what the session asks");
 }
 
 #[test]

@@ -36,7 +36,7 @@ pub(crate) struct Args {
     /// Refuse. With a reason the turn goes on, and without one it ends
     #[arg(long, value_name = "REASON", num_args = 0..=1)]
     deny: Option<Option<String>>,
-    /// Do nothing unless this is the id of what it asks [default: the one last shown by status or wait]
+    /// Do nothing unless this is the id of what it asks [default: the one last shown in this terminal or script]
     #[arg(long, value_name = "ID")]
     ask: Option<String>,
 }
@@ -52,7 +52,7 @@ pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     let row = settled_row(&session).await?;
     let session = Session { sid: row.sid, ..session };
     let Some(ask) = row.ask else {
-        shown::forget(context, &session.sid);
+        shown::remember(context, &session.sid, None);
         return Err(
             Exit::Negative(format!("{} asks nothing now, so no answer was given", session.short())).into()
         );
@@ -74,7 +74,7 @@ pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
 
     let outcome = answer.describe(call);
     let result = session.call(answer.request(&session, &ask)).await?;
-    shown::forget(context, &session.sid);
+    shown::answered(context, &session.sid, &ask);
     if context.json {
         return Ok(output::json(&result)?);
     }

@@ -1,32 +1,68 @@
-//! The ask that a command last showed for each session.
+//! The ask that each terminal or script was last shown of a session.
 //!
-//! A person reads `ccmsg status` and answers some time later. If the session has moved on to another
-//! call by then, their answer must not land on that.
+//! A person reads `ccmsg status` and answers some time later, or repeats a command from their history.
+//! If the session has moved on to another call by then, the answer must not land on that.
 
-use std::{fs, os::unix::fs::DirBuilderExt, path::PathBuf};
+use std::{
+    fs,
+    io::{self, IsTerminal},
+    os::unix::fs::DirBuilderExt,
+    path::PathBuf,
+    time::Duration,
+};
 
 use ccmsg_protocol::{Ask, Sid};
+use rustix::process::{getpgrp, getpid, getsid};
 
 use crate::{context::Context, output::remark};
 
-/// `None` where the session was shown to ask nothing.
+const KEEP_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// `None` where the session was shown to ask nothing. A script then starts afresh.
 pub(crate) fn remember(context: &Context, sid: &Sid, ask: Option<&Ask>) {
-    let Some(ask) = ask else { return forget(context, sid) };
-    let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(folder(context));
-    if let Err(error) = made.and_then(|()| fs::write(folder(context).join(sid.as_str()), &ask.id)) {
-        remark!("What was shown cannot be noted ({error}), so give --ask to `ccmsg answer`.");
+    match ask {
+        Some(ask) => {
+            if let Err(error) = write(context, sid, &ask.id) {
+                remark!("What was shown cannot be noted ({error}), so give --ask to `ccmsg answer`.");
+            }
+        }
+        // A note that stays can only cause a refusal.
+        None if !is_typed() => drop(fs::remove_file(file(context, sid))),
+        None => {}
+    }
+}
+
+/// Keeps a person who repeats the command from answering the next call unseen.
+pub(super) fn answered(context: &Context, sid: &Sid, ask: &Ask) {
+    if is_typed() {
+        remember(context, sid, Some(ask));
     }
 }
 
 pub(super) fn last(context: &Context, sid: &Sid) -> Option<String> {
-    fs::read_to_string(folder(context).join(sid.as_str())).ok()
+    fs::read_to_string(file(context, sid)).ok()
 }
 
-pub(super) fn forget(context: &Context, sid: &Sid) {
-    // One that stays can only cause a refusal.
-    let _ = fs::remove_file(folder(context).join(sid.as_str()));
+fn write(context: &Context, sid: &Sid, id: &str) -> io::Result<()> {
+    let folder = context.state_dir.join("shown");
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+    for note in fs::read_dir(&folder)?.flatten() {
+        let written = note.metadata().and_then(|note| note.modified());
+        if written.is_ok_and(|written| written.elapsed().is_ok_and(|age| age > KEEP_FOR)) {
+            let _ = fs::remove_file(note.path());
+        }
+    }
+    fs::write(file(context, sid), id)
 }
 
-fn folder(context: &Context) -> PathBuf {
-    context.state_dir.join("shown")
+/// A shell gives each typed command a process group of its own, and those of one terminal share a
+/// session. A script's commands are all in the script's group.
+fn file(context: &Context, sid: &Sid) -> PathBuf {
+    let group = getpgrp();
+    let reader = if group == getpid() { getsid(None).unwrap_or(group) } else { group };
+    context.state_dir.join(format!("shown/{}.{}", sid.as_str(), reader.as_raw_nonzero()))
+}
+
+fn is_typed() -> bool {
+    getpgrp() == getpid() && io::stdin().is_terminal()
 }
