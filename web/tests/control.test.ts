@@ -84,7 +84,7 @@ test("a rename reaches the session's terminal, and a refusal says why", async (t
     await button(page, "Rename").click();
     await page.getByRole("textbox", { name: "Title" }).fill("A better name");
     await page.keyboard.press("Enter");
-    await sees(page.getByRole("alert"), "cannot be renamed now");
+    await sees(page.getByRole("alert"), "waiting for an answer");
 
     session.register({ status: "idle" });
     await page.keyboard.press("Enter");

@@ -32,7 +32,7 @@ export function NeedCard({ session }: { session: SessionSummary }): VNode {
   const { ask, state, api_error } = session;
   const inTouch = isInTouch(session);
   const identity = `${session.sid} ${ask?.id} ${api_error?.occurred_at}`;
-  const { ref, guards, isSettled } = useSteady(`${identity} ${inTouch}`);
+  const { ref, guards, isSettled } = useSteady(`${identity} ${ask?.route} ${inTouch}`);
   const { run, busy, error } = useAction();
   const [answeredId, setAnsweredId] = useState<string>();
   const isAnswered = ask !== undefined && ask.id === answeredId;

@@ -7,11 +7,12 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 const SETTLING_MS = 600;
 /** Less than this leaves the pointer on the same button. */
 const NUDGE_PX = 8;
+const CHECK_EVERY_MS = 200;
 
 export interface Steady {
   /** For the element that must keep its place. */
   ref: RefObject<HTMLDivElement | null>;
-  /** For the same element. They keep a press that began too early from reaching what is inside. */
+  /** For the same element. They keep a press that began too early from reaching a button inside. */
   guards: { onPointerDownCapture(): void; onClickCapture(event: MouseEvent): void };
   isSettled: boolean;
 }
@@ -21,6 +22,7 @@ export function useSteady(identity: string): Steady {
   const ref = useRef<HTMLDivElement>(null);
   const [isSettled, setSettled] = useState(false);
   const settlesAt = useRef(Number.POSITIVE_INFINITY);
+  const place = useRef<DOMRect>(undefined);
   const pressedAt = useRef(0);
   const timer = useRef<ReturnType<typeof setTimeout>>(undefined);
 
@@ -36,24 +38,42 @@ export function useSteady(identity: string): Steady {
     return () => clearTimeout(timer.current);
   }, [identity]);
 
-  // Compared across one render, so that the person's own scrolling does not count.
-  const bottomBefore = ref.current?.getBoundingClientRect().bottom;
+  /** One that only grows, as while the person types in it, keeps an edge where it was. */
+  function checkPlace(): void {
+    const before = place.current;
+    const now = ref.current?.getBoundingClientRect();
+    place.current = now;
+    if (!before || !now) return;
+    const shift = Math.min(Math.abs(now.top - before.top), Math.abs(now.bottom - before.bottom));
+    if (shift > NUDGE_PX) unsettle();
+  }
+
+  // By the time of the microtask, the views around it have put their scrolling right.
+  useLayoutEffect(() => queueMicrotask(checkPlace));
+
   useLayoutEffect(() => {
-    // By then the views around it have put their scrolling right.
-    queueMicrotask(() => {
-      const bottom = ref.current?.getBoundingClientRect().bottom;
-      if (bottom === undefined || bottomBefore === undefined) return;
-      if (Math.abs(bottom - bottomBefore) > NUDGE_PX) unsettle();
-    });
-  });
+    // Scrolling is the person's own doing.
+    function scrolled(): void {
+      place.current = ref.current?.getBoundingClientRect();
+    }
+    addEventListener("scroll", scrolled, true);
+    // Nothing tells an element that something above it has changed size.
+    const checks = setInterval(checkPlace, CHECK_EVERY_MS);
+    return () => {
+      removeEventListener("scroll", scrolled, true);
+      clearInterval(checks);
+    };
+  }, []);
 
   const guards: Steady["guards"] = {
     onPointerDownCapture() {
+      checkPlace();
       pressedAt.current = performance.now();
     },
     onClickCapture(event) {
       const beganAt = event.detail === 0 ? performance.now() : pressedAt.current;
-      if (beganAt >= settlesAt.current) return;
+      const isOnButton = event.target instanceof Element && event.target.closest("button");
+      if (!isOnButton || beganAt >= settlesAt.current) return;
       event.preventDefault();
       event.stopPropagation();
     },

@@ -94,7 +94,9 @@ function ToolUse({ call, result, progress }: Props): VNode {
   const line = (
     <>
       <strong>{tool}</strong>
-      <span class="muted clip">{summary}</span>
+      <span class="muted clip" title={summary}>
+        {"path" in detail ? detail.path.split("/").slice(-2).join("/") : summary}
+      </span>
       {diff && wasMade && <LineCounts diff={diff} />}
       <Outcome result={result?.body} progress={progress} />
     </>

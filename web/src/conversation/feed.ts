@@ -6,7 +6,7 @@
 import { signal } from "@preact/signals";
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
-import { broker, Failure, hasCode, type Routing } from "../broker/broker";
+import { broker, hasCode, type Routing } from "../broker/broker";
 import type {
   ConversationAppend,
   ConversationEntry,
@@ -184,8 +184,7 @@ export class Feed {
   /** With no window there is no topic to say when the cause has gone, so the read is tried again. */
   #readFailed(error: Error): void {
     this.#fail(error);
-    const mayPass = error instanceof Failure && error.retryable;
-    if (!mayPass || this.view.peek() || !this.#active) return;
+    if (this.view.peek() || !this.#active) return;
     const timer = setTimeout(() => this.#open(), RETRY_MS);
     this.#unfollow = () => clearTimeout(timer);
   }

@@ -38,7 +38,7 @@ export class Connection {
   readonly #onStatus: (status: ConnectionStatus) => void;
   readonly #calls = new Map<string, (reply: Frame | Failure) => void>();
   readonly #streams = new Streams({
-    subscribe: (args) => this.call("topic_subscribe", args),
+    subscribe: (args, accepted) => this.#send("topic_subscribe", args, accepted),
     unsubscribe: (topic) => this.call("topic_unsubscribe", { topic }),
   });
   #status: ConnectionStatus = { state: "closed" };
@@ -74,8 +74,7 @@ export class Connection {
 
   /** Sent once, and never again after a lost connection. */
   call<Op extends keyof Ops>(op: Op, args: Ops[Op]["args"] & Routing): Promise<Ops[Op]["result"]> {
-    if (this.#status.state === "online") return this.#send(op, args);
-    return Promise.reject(new Failure("offline", "The broker is not connected."));
+    return this.#send(op, args);
   }
 
   /** Follows a topic across reconnects until the returned function is called. */
@@ -87,13 +86,21 @@ export class Connection {
     return this.#streams.add(parameter === undefined ? family : `${family}:${parameter}`, listener);
   }
 
-  #send<Op extends keyof Ops>(op: Op, args: Ops[Op]["args"]): Promise<Ops[Op]["result"]> {
+  #send<Op extends keyof Ops>(
+    op: Op,
+    args: Ops[Op]["args"],
+    accepted?: () => void,
+  ): Promise<Ops[Op]["result"]> {
+    if (this.#status.state !== "online" && op !== "hello") {
+      return Promise.reject(new Failure("offline", "The broker is not connected."));
+    }
     return new Promise((resolve, reject) => {
       const request_id = String(++this.#lastId);
       this.#calls.set(request_id, (reply) => {
-        if (reply instanceof Failure) reject(reply);
-        else if (reply.error) reject(failureOf(reply.error));
-        else resolve(reply as Ops[Op]["result"]);
+        if (reply instanceof Failure) return reject(reply);
+        if (reply.error) return reject(failureOf(reply.error));
+        accepted?.();
+        resolve(reply as Ops[Op]["result"]);
       });
       this.#socket?.send(JSON.stringify({ ...args, op, request_id }));
     });

@@ -36,7 +36,8 @@ interface Stream {
 }
 
 export interface Requests {
-  subscribe(args: TopicSubscribeArgs & Routing): Promise<unknown>;
+  /** `accepted` runs before any later frame is handed out, which code after an `await` need not. */
+  subscribe(args: TopicSubscribeArgs & Routing, accepted: () => void): Promise<unknown>;
   unsubscribe(topic: string): Promise<unknown>;
 }
 
@@ -78,18 +79,19 @@ export class Streams {
     clearTimeout(stream.retry);
     stream.open = false;
     const start = ++stream.starts;
+    function accepted(): void {
+      if (start !== stream.starts) return;
+      stream.open = true;
+      for (const listener of [...stream.listeners]) listener.opened?.();
+    }
     try {
-      await this.#requests.subscribe({ ...earliestArgs(stream), topic });
+      await this.#requests.subscribe({ ...earliestArgs(stream), topic }, accepted);
     } catch (error) {
       const isCurrent = start === stream.starts && stream.listeners.size > 0;
       if (!isCurrent || !(error instanceof Failure) || hasCode(error, "offline")) return;
       if (error.retryable) stream.retry = setTimeout(() => this.#start(topic, stream), RETRY_MS);
       for (const listener of [...stream.listeners]) listener.failed?.(error);
-      return;
     }
-    if (start !== stream.starts) return;
-    stream.open = true;
-    for (const listener of [...stream.listeners]) listener.opened?.();
   }
 }
 

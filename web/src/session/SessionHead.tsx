@@ -25,7 +25,7 @@ export function SessionHead({ session, origin, doubt }: Props): VNode {
     <header class={`session-head ${isUnfolded ? "unfolded" : ""}`}>
       <div class="title-line">
         <h1 class="clip">{titleOf(row)}</h1>
-        {successor ? <span class="badge">continued</span> : <StateBadge state={row.state} />}
+        {successor ? <span class="badge">an earlier part</span> : <StateBadge state={row.state} />}
         <FindButton />
       </div>
       <div class="pane-switch">

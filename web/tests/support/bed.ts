@@ -54,8 +54,16 @@ export class Bed {
       "--workspace",
       `site=${this.path("site")}`,
     ];
-    this.#broker = this.spawn(BINARY, [...serve, ...options]);
+    this.#broker = this.#spawnBoundByPermissions([BINARY, ...serve, ...options]);
     this.address = new URL(JSON.parse(await firstLine(this.#broker)).endpoint).host;
+  }
+
+  /** Root would otherwise read what a test has closed to the broker. */
+  #spawnBoundByPermissions(command: string[]): ChildProcess {
+    const bound =
+      process.getuid?.() === 0 ? ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] : [];
+    const [program = "", ...args] = [...bound, ...command];
+    return this.spawn(program, args);
   }
 
   async killBroker(): Promise<void> {

@@ -25,6 +25,7 @@ export class Claude {
   /** Runs in the bed's `shop`. `options` go to the harness. */
   constructor(bed: Bed, script: Script, options: string[] = []) {
     this.#socket = bed.path("run/tmux");
+    bed.write(".claude/settings.json", JSON.stringify({ permissions: { defaultMode: "default" } }));
     const place = ["--socket", this.#socket, "--cwd", bed.path("shop")];
     const args = ["live", bed.path(".claude"), ...place, ...scriptOption(bed, script), ...options];
     const harness = spawn(HARNESS, args, { env: HARNESS_ENV, stdio: ["ignore", "pipe", "inherit"] });

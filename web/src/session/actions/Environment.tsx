@@ -30,7 +30,7 @@ export function Environment({ session, onClose }: ActionProps): VNode {
       )}
       <dl class="environment">
         {variables.map(([name, text]) => (
-          <Variable key={name} name={name} text={text} secret={value?.secret?.includes(name) ?? true} />
+          <Variable key={name} name={name} text={text} secret={value?.secret?.includes(name) ?? false} />
         ))}
       </dl>
     </Dialog>

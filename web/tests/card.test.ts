@@ -1,0 +1,176 @@
+// The card and the composer, on sessions that the test plays itself. Answers go through the real hook.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import type { Locator, Page } from "playwright-core";
+import { Bed, BINARY, eventually, type Session } from "./support/bed";
+import { button, gone, inSight, PHONE, sees, visit } from "./support/browser";
+import { prompt, title, tool } from "./support/records";
+
+interface Asked {
+  /** What the hook has printed so far. */
+  decision(): unknown;
+  /** Records the call's result, as the session would on any answer. */
+  close(): void;
+  /** Once its hook has left, no other takes its place. */
+  dropHook(): void;
+}
+
+function ask(bed: Bed, session: Session, name: string, input: object): Asked {
+  const [call, result] = tool(name, input);
+  session.append([call]);
+  const waitingFor = name === "AskUserQuestion" ? "input needed" : "permission prompt";
+  session.register({ status: "waiting", waitingFor, statusUpdatedAt: Date.now() });
+  const request = { session_id: session.sid, cwd: bed.path("shop"), tool_name: name, tool_input: input };
+  let printed = "";
+  let wantsHook = true;
+
+  function dropHook(): void {
+    wantsHook = false;
+  }
+
+  function close(): void {
+    dropHook();
+    session.append([result]);
+    session.register({ status: "busy", statusUpdatedAt: Date.now() });
+  }
+
+  /** The hook leaves a broker that is slow to greet it, as one on a busy machine can be. */
+  function startHook(): void {
+    const env = { CLAUDE_PID: String(session.process?.pid) };
+    const hook = bed.spawn(BINARY, ["hook", "run", "--state-dir", bed.path("state")], env);
+    hook.stdin?.end(JSON.stringify(request));
+    hook.stdout?.on("data", (text) => {
+      printed += text;
+      close();
+    });
+    hook.on("close", () => wantsHook && startHook());
+  }
+
+  startHook();
+  bed.beforeClearing(dropHook);
+  return { decision: () => printed && JSON.parse(printed).hookSpecificOutput.decision, close, dropHook };
+}
+
+const cardOf = (page: Page): Locator => page.getByRole("group", { name: "Needs you" });
+
+test("the card shows a command whole, and a write as its true diff, on the narrowest phone", async (t) => {
+  const bed = await Bed.start(t);
+  const session = await bed.running([title("Shipping"), prompt("ship it")]);
+  const command = `${"echo step\n".repeat(40)}${"x".repeat(300)} \u202e && git push --force`;
+  const pushing = ask(bed, session, "Bash", { command });
+  const page = await visit(t, bed, "", { ...PHONE, viewport: { width: 320, height: 568 } });
+  const card = cardOf(page);
+  for (const place of ["", `session/${session.sid}`]) {
+    await page.goto(`http://${bed.address}/#/${place}`);
+    await page.locator(place ? ".composer" : ".session-row").waitFor();
+    await button(card, "Allow").waitFor();
+    assert.equal(await card.locator("pre").innerText(), command.replace("\u202e", "⟨U+202E⟩"));
+    const isCut = (box: Element): boolean =>
+      box.scrollWidth > box.clientWidth || box.scrollHeight > box.clientHeight;
+    assert.equal(await card.locator("pre").evaluate(isCut), false);
+    for (const control of await page
+      .locator(".top-bar a, .button, textarea")
+      .filter({ visible: true })
+      .all()) {
+      const { width = 0, height = 0 } = (await control.boundingBox()) ?? {};
+      assert.ok(width >= 44 && height >= 44, `${await control.ariaSnapshot()} is ${width} by ${height}`);
+    }
+  }
+  await inSight(button(card, "Allow"));
+  await sees(page, "as a peer's message");
+
+  pushing.close();
+  ask(bed, session, "Write", {
+    file_path: bed.write("shop/list.txt", "1\n2\n3\n4\n5\n6\n"),
+    content: "one\n",
+  });
+  await sees(card, "list.txt", "+1", "−6");
+
+  // As much as a keyboard leaves of the screen.
+  await page.getByRole("textbox", { name: "Message" }).tap();
+  await page.setViewportSize({ width: 320, height: 280 });
+  await inSight(page.getByRole("textbox", { name: "Message" }));
+});
+
+test("a card that changes or moves under the pointer does not take the click", async (t) => {
+  const bed = await Bed.start(t);
+  const [upper, lower] = [await bed.running([title("Upper")]), await bed.running([title("Lower")])];
+  const harmless = ask(bed, upper, "Bash", { command: "touch a" });
+  const page = await visit(t, bed);
+  const allow = button(cardOf(page).first(), "Allow");
+  const answers: string[] = [];
+  await page.exposeFunction("noteAnswer", (frame: string) => answers.push(frame));
+  await page.evaluate(`{
+    const send = WebSocket.prototype.send;
+    WebSocket.prototype.send = function (frame) {
+      if (frame.includes("session_answer")) noteAnswer(frame);
+      send.call(this, frame);
+    };
+  }`);
+  /** Clicks the first card's Allow as soon as the card shows a text, sooner than a person could read it. */
+  const clickOnSight = (text: string): Promise<unknown> =>
+    page.waitForFunction((wanted) => {
+      const card = document.querySelector(".ask");
+      const target = card?.textContent?.includes(wanted) && card.querySelector(".primary");
+      if (!target) return false;
+      target.dispatchEvent(new PointerEvent("pointerdown", { bubbles: true }));
+      target.dispatchEvent(new MouseEvent("click", { bubbles: true, detail: 1 }));
+      return true;
+    }, text);
+
+  await allow.click({ trial: true });
+  const changed = clickOnSight("touch b");
+  harmless.close();
+  const second = ask(bed, upper, "Bash", { command: "touch b" });
+  await changed;
+
+  const third = ask(bed, lower, "Bash", { command: "touch c" });
+  await button(cardOf(page).last().filter({ hasText: "touch c" }), "Allow").click({ trial: true });
+  const moved = clickOnSight("touch c");
+  second.close();
+  await moved;
+
+  await allow.click({ trial: true });
+  assert.deepEqual(answers, []);
+  await allow.click();
+  await eventually("the answer", third.decision);
+  assert.equal(answers.length, 1);
+});
+
+test("a stale card cannot be answered, and what was typed is kept", async (t) => {
+  const bed = await Bed.start(t);
+  const session = await bed.running([prompt("go")]);
+  const asked = ask(bed, session, "Bash", { command: "touch a" });
+  const page = await visit(t, bed, `session/${session.sid}`);
+  const card = cardOf(page);
+  await card.getByRole("textbox").fill("not now");
+  await page.getByRole("textbox", { name: "Message" }).fill("half a thought");
+  asked.dropHook();
+  await bed.killBroker();
+  await sees(card, "may be out of date");
+  assert.ok(await button(card, "Deny and say why").isDisabled());
+  assert.ok(await button(page, "Send").isDisabled());
+
+  await bed.startBroker();
+  await page.reload();
+  await sees(card, "touch a", "ccmsg hook install");
+  assert.equal(await page.getByRole("textbox", { name: "Message" }).inputValue(), "half a thought");
+});
+
+test("the keyboard alone answers a question", async (t) => {
+  const bed = await Bed.start(t);
+  const session = await bed.running([prompt("go")]);
+  const options = [{ label: "Tea" }, { label: "Coffee" }];
+  const questions = [{ question: "Which one?", header: "Drink", multiSelect: false, options }];
+  const asked = ask(bed, session, "AskUserQuestion", { questions });
+  const page = await visit(t, bed, `session/${session.sid}`);
+  await button(cardOf(page), "Decline").click({ trial: true });
+  assert.equal(await page.getByText("Which one?").count(), 1);
+  for (const key of ["a", "Tab", "ArrowDown", "Enter"]) await page.keyboard.press(key);
+  await gone(cardOf(page));
+  assert.deepEqual(asked.decision(), {
+    behavior: "allow",
+    updatedInput: { questions, answers: { "Which one?": "Coffee" } },
+  });
+});
