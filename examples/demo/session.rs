@@ -1,28 +1,43 @@
-//! A stand-in for one Claude Code session: a real process, its registry entry and its transcript.
+//! What a stand-in leaves on disk: its registry entry and its transcript.
 
 use std::{
+    env,
     fs::{self, File},
     io::{self, Write},
     path::{Path, PathBuf},
-    process::{Child, Command, Stdio},
+    process::{self, Command},
     time::{Duration, UNIX_EPOCH},
 };
 
 use ccmsg_protocol::now_ms;
 use serde_json::{Value, json};
 
-use crate::write;
+use crate::{CONFIG_HOME, write};
 
-pub(crate) const CONFIG_HOME: &str = "claude";
-const ENVIRONMENT: [(&str, &str); 3] =
-    [("EDITOR", "vi"), ("NODE_ENV", "development"), ("PAYMENTS_API_KEY", "not-a-real-key")];
+/// The version of Claude Code that it stands in for.
+const VERSION: &str = "2.1.358";
 /// The time that each record of a back story takes.
 const STEP_MS: u64 = 4000;
 const COMPACT_AT_TOKENS: u64 = 160_000;
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Status {
+    Idle,
+    Busy,
+    Waiting(&'static str),
+}
+
+/// A call that waits for the person.
+pub(crate) struct Asked {
+    pub(crate) id: String,
+    /// What its hook is told.
+    pub(crate) request: Value,
+}
+
 pub(crate) struct Session {
-    pub(crate) sid: String,
-    process: Child,
+    pub(crate) status: Status,
+    pub(crate) asked: Option<Asked>,
+    pub(crate) has_ended: bool,
     entry: Value,
     entry_path: PathBuf,
     transcript_path: PathBuf,
@@ -33,35 +48,33 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    /// `place` is a repository's name and its branch. The back story starts `minutes_ago`.
-    pub(crate) fn start(root: &Path, title: &str, place: (&str, &str), minutes_ago: u64) -> io::Result<Self> {
-        // It waits on its input, so it ends with the demo even if that is killed.
-        let process = Command::new("/bin/cat").env_clear().envs(ENVIRONMENT).stdin(Stdio::piped()).spawn()?;
-        let (pid, home) = (process.id(), root.join(CONFIG_HOME));
-        let sid = format!("{pid:08x}-0000-4000-8000-000000000000");
-        let cwd = root.join(pid.to_string()).join(place.0);
-        write(&cwd.join(".git/HEAD"), format!("ref: refs/heads/{}\n", place.1))?;
-        let mut session = Self {
-            process,
-            entry: json!({"pid": pid, "sessionId": sid, "cwd": cwd, "startedAt": now_ms(), "name": title}),
-            entry_path: home.join(format!("sessions/{pid}.json")),
-            transcript_path: home.join(format!("projects/{}/{sid}.jsonl", place.0)),
-            sid,
+    pub(crate) fn new(home: &Path, sid: &str, inbox: &Path) -> io::Result<Self> {
+        let pid = process::id();
+        let cwd = env::current_dir()?;
+        let config_home = home.join(CONFIG_HOME);
+        let entry = json!({
+            "pid": pid, "sessionId": sid, "cwd": cwd, "startedAt": now_ms(), "version": VERSION,
+            "messagingSocketPath": inbox, "tmux": place_in_tmux(),
+        });
+        fs::create_dir_all(config_home.join("projects/demo"))?;
+        Ok(Self {
+            status: Status::Idle,
+            asked: None,
+            has_ended: false,
+            entry,
+            entry_path: config_home.join(format!("sessions/{pid}.json")),
+            transcript_path: config_home.join(format!("projects/demo/{sid}.jsonl")),
             cwd,
-            clock: now_ms() - minutes_ago * 60_000,
+            clock: now_ms(),
             records: 0,
-            tokens: 14_000 + 700 * title.len() as u64,
-        };
-        write(
-            &session.transcript_path,
-            format!("{}\n", json!({"type": "custom-title", "customTitle": title})),
-        )?;
-        // Where the kernel's start time identifies the process, the stated one is free to fit the story.
-        if let Ok(stat) = fs::read_to_string(format!("/proc/{pid}/stat")) {
-            session.entry["procStart"] = json!(stat.split(' ').nth(21));
-            session.entry["startedAt"] = json!(session.clock);
-        }
-        Ok(session)
+            tokens: 14_000,
+        })
+    }
+
+    /// Starts a back story.
+    pub(crate) fn go_back(&mut self, minutes: u64) {
+        self.clock = now_ms() - minutes * 60_000;
+        self.tokens += 900 * minutes;
     }
 
     /// Ends the back story: later records carry the present time.
@@ -69,11 +82,76 @@ impl Session {
         self.clock = now_ms();
     }
 
-    pub(crate) fn status(&mut self, status: &str, waiting_for: Option<&str>) -> io::Result<()> {
-        self.entry["status"] = json!(status);
+    pub(crate) fn set_status(&mut self, status: Status) -> io::Result<()> {
+        let (word, waiting_for) = match status {
+            Status::Idle => ("idle", None),
+            Status::Busy => ("busy", None),
+            Status::Waiting(what) => ("waiting", Some(what)),
+        };
+        self.status = status;
+        self.entry["status"] = json!(word);
         self.entry["waitingFor"] = json!(waiting_for);
         self.entry["statusUpdatedAt"] = json!(self.clock);
-        write(&self.entry_path, self.entry.to_string())
+        fs::write(&self.entry_path, self.entry.to_string())
+    }
+
+    pub(crate) fn rename(&mut self, title: &str) -> io::Result<()> {
+        self.entry["name"] = json!(title);
+        self.append(json!({"type": "custom-title", "customTitle": title}))?;
+        self.set_status(self.status)
+    }
+
+    pub(crate) fn enqueue(&mut self, text: &str) -> io::Result<()> {
+        self.append(json!({"type": "queue-operation", "operation": "enqueue", "content": text}))
+    }
+
+    pub(crate) fn hear_peer(&mut self, text: &str) -> io::Result<()> {
+        self.append(json!({"type": "queue-operation", "operation": "dequeue"}))?;
+        self.append(
+            json!({"type": "user", "isMeta": true, "origin": {"kind": "peer"}, "message": {"content": text}}),
+        )
+    }
+
+    /// Makes a call that needs the person.
+    pub(crate) fn ask(&mut self, tool: &str, input: Value) -> io::Result<()> {
+        let request = json!({"session_id": self.entry["sessionId"], "cwd": self.cwd, "tool_name": tool, "tool_input": input});
+        self.asked = Some(Asked { id: self.call(tool, input)?, request });
+        self.set_status(Status::Waiting(if tool == "AskUserQuestion" {
+            "input needed"
+        } else {
+            "permission prompt"
+        }))
+    }
+
+    /// Takes a hook's decision, unless its call is no longer asked about.
+    pub(crate) fn decide(&mut self, call: &str, decision: &Value) -> io::Result<()> {
+        if self.asked.as_ref().is_none_or(|asked| asked.id != call) {
+            return Ok(());
+        }
+        if decision["interrupt"] == true {
+            return self.interrupt();
+        }
+        self.asked = None;
+        let is_denied = decision["behavior"] == "deny";
+        let output = decision["message"].as_str().unwrap_or("Done.");
+        let result =
+            json!({"type": "tool_result", "tool_use_id": call, "content": output, "is_error": is_denied});
+        self.append(json!({"type": "user", "message": {"content": [result]}, "toolUseResult": decision["updatedInput"]}))?;
+        self.say(if is_denied { "Understood, I will leave that." } else { "Thank you. That is settled." })?;
+        self.set_status(Status::Busy)
+    }
+
+    pub(crate) fn interrupt(&mut self) -> io::Result<()> {
+        if let Some(asked) = self.asked.take() {
+            let result =
+                json!({"type": "tool_result", "tool_use_id": asked.id, "content": "", "is_error": true});
+            self.append(
+                json!({"type": "user", "toolDenialKind": "user-rejected", "message": {"content": [result]}}),
+            )?;
+        } else if self.status == Status::Busy {
+            self.append(json!({"type": "user", "message": {"content": "[Request interrupted by user]"}}))?;
+        }
+        self.set_status(Status::Idle)
     }
 
     pub(crate) fn prompt(&mut self, text: &str) -> io::Result<()> {
@@ -90,12 +168,12 @@ impl Session {
 
     pub(crate) fn fail(&mut self, text: &str) -> io::Result<()> {
         let message = json!({"model": "<synthetic>", "content": [{"type": "text", "text": text}]});
-        self.append(json!({"type": "assistant", "isApiErrorMessage": true, "message": message}))
+        self.append(json!({"type": "assistant", "isApiErrorMessage": true, "apiErrorStatus": 529, "message": message}))
     }
 
     /// Makes a call, and returns its id.
-    pub(crate) fn call(&mut self, tool: &str, input: Value) -> io::Result<String> {
-        let id = format!("call_{}", self.records);
+    fn call(&mut self, tool: &str, input: Value) -> io::Result<String> {
+        let id = format!("call_{}_{}", process::id(), self.records);
         self.reply(json!({"type": "tool_use", "id": id, "name": tool, "input": input}))?;
         Ok(id)
     }
@@ -122,7 +200,7 @@ impl Session {
     }
 
     /// Each task waits for the one before it, and the first `done` are completed.
-    pub(crate) fn plan(&mut self, subjects: &[&str], done: usize) -> io::Result<()> {
+    pub(crate) fn tasks(&mut self, subjects: &[&str], done: usize) -> io::Result<()> {
         let task = |(index, subject): (usize, &&str)| {
             let status = match index.cmp(&done) {
                 std::cmp::Ordering::Less => "completed",
@@ -148,11 +226,6 @@ impl Session {
         self.tool("Agent", input, answer, json!({"status": "completed", "agentId": id}))
     }
 
-    pub(crate) fn end(&mut self) -> io::Result<()> {
-        self.process.kill()?;
-        self.process.wait().map(drop)
-    }
-
     fn reply(&mut self, block: Value) -> io::Result<()> {
         self.tokens += 900 + self.records * 1777 % 4200;
         if self.tokens > COMPACT_AT_TOKENS {
@@ -164,25 +237,22 @@ impl Session {
         self.append(json!({"type": "assistant", "message": message}))
     }
 
-    /// Writes nothing once the process has gone, as after a kill from the dashboard.
     fn append(&mut self, mut record: Value) -> io::Result<()> {
-        if self.process.try_wait()?.is_some() {
-            return Ok(());
-        }
         self.records += 1;
         self.clock = now_ms().min(self.clock + STEP_MS);
         let time = jiff::Timestamp::from_millisecond(self.clock as i64).map_err(io::Error::other)?;
-        record["uuid"] = json!(format!("{}-{}", self.process.id(), self.records));
+        record["uuid"] = json!(format!("{}-{}", process::id(), self.records));
         record["timestamp"] = json!(time.to_string());
         record["cwd"] = json!(self.cwd);
-        let mut file = File::options().append(true).open(&self.transcript_path)?;
+        let mut file = File::options().create(true).append(true).open(&self.transcript_path)?;
         file.write_all(format!("{record}\n").as_bytes())?;
         file.set_modified(UNIX_EPOCH + Duration::from_millis(self.clock))
     }
 }
 
-impl Drop for Session {
-    fn drop(&mut self) {
-        let _ = self.end();
-    }
+fn place_in_tmux() -> Option<String> {
+    let pane = env::var("TMUX_PANE").ok()?;
+    let format = "#{session_name}:#{window_id}.#{pane_id}";
+    let output = Command::new("tmux").args(["display-message", "-p", "-t", &pane, format]).output().ok()?;
+    Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

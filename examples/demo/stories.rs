@@ -1,10 +1,106 @@
 //! What the sessions have done before the demo starts, and what they do while it runs.
 
-use std::{io, path::Path};
+use std::io;
 
 use serde_json::json;
 
-use crate::session::Session;
+use crate::session::{Session, Status};
+
+/// The session that the live editor's agent speaks for.
+pub(crate) const EDITOR_SID: &str = "ed170400-0000-4000-8000-000000000000";
+
+pub(crate) struct Story {
+    pub(crate) sid: &'static str,
+    title: &'static str,
+    pub(crate) repo: &'static str,
+    pub(crate) branch: &'static str,
+    pub(crate) in_tmux: bool,
+    minutes_ago: u64,
+    so_far: fn(&mut Session) -> io::Result<()>,
+    /// Moves it on by one beat, while the session is busy.
+    pub(crate) advance: Option<fn(&mut Session, usize) -> io::Result<()>>,
+}
+
+impl Story {
+    pub(crate) fn begin(&self, session: &mut Session) -> io::Result<()> {
+        session.go_back(self.minutes_ago);
+        session.rename(self.title)?;
+        (self.so_far)(session)
+    }
+}
+
+pub(crate) static STORIES: [Story; 7] = [
+    Story {
+        sid: "5b117000-0000-4000-8000-000000000000",
+        title: "Split the orders table",
+        repo: "billing",
+        branch: "orders-split",
+        in_tmux: true,
+        minutes_ago: 7,
+        so_far: migration,
+        advance: None,
+    },
+    Story {
+        sid: "b011d000-0000-4000-8000-000000000000",
+        title: "Upgrade the build tools",
+        repo: "storefront",
+        branch: "tooling",
+        in_tmux: true,
+        minutes_ago: 12,
+        so_far: upgrade,
+        advance: None,
+    },
+    Story {
+        sid: "5ea4c400-0000-4000-8000-000000000000",
+        title: "Speed up product search",
+        repo: "catalog",
+        branch: "search-index",
+        in_tmux: true,
+        minutes_ago: 3,
+        so_far: search,
+        advance: Some(search_goes_on),
+    },
+    Story {
+        sid: "c4a49e00-0000-4000-8000-000000000000",
+        title: "Stop double charges on retry",
+        repo: "checkout",
+        branch: "safe-retries",
+        in_tmux: true,
+        minutes_ago: 2,
+        so_far: retries,
+        advance: Some(retries_go_on),
+    },
+    Story {
+        sid: "f1a4e000-0000-4000-8000-000000000000",
+        title: "Fix the flaky upload test",
+        repo: "media",
+        branch: "main",
+        in_tmux: false,
+        minutes_ago: 41,
+        so_far: flaky,
+        advance: None,
+    },
+    Story {
+        sid: EDITOR_SID,
+        title: "Polish the handbook",
+        repo: "handbook",
+        branch: "wording",
+        in_tmux: false,
+        minutes_ago: 18,
+        so_far: editor,
+        advance: None,
+    },
+    Story {
+        sid: "407e5000-0000-4000-8000-000000000000",
+        title: "Draft the release notes",
+        repo: "storefront",
+        branch: "main",
+        in_tmux: false,
+        minutes_ago: 2,
+        so_far: notes,
+        advance: Some(notes_end),
+    },
+];
 
 const RETRY_PLAN: [&str; 5] = [
     "Find where charges are retried",
@@ -35,60 +131,64 @@ the gateway has already taken the money.
 
 A key that stays the same across attempts lets the gateway drop the repeat.";
 
-pub(crate) struct Cast {
-    retries: Session,
-    search: Session,
-    notes: Session,
-    /// The session that the live editor's agent speaks for.
-    pub(crate) editor: Session,
-    _still: [Session; 3],
+const CURSOR_PLAN: &str = "## Page by cursor
+
+1. Order results by `(rank, id)`, so that every row has one place.
+2. Return the last pair as `next`, and accept it as `after`.
+3. Keep `page=` working until the apps have moved.";
+
+fn migration(session: &mut Session) -> io::Result<()> {
+    session.prompt("Move shipping addresses out of the orders table, into one of their own.")?;
+    session
+        .tasks(&["Write the migration", "Backfill old rows", "Run it on staging", "Drop the columns"], 2)?;
+    session.edit("migrations/addresses.sql", "", "CREATE TABLE addresses (id bigint PRIMARY KEY);\n")?;
+    session.say("The migration and the backfill pass locally. Staging is next.")?;
+    let command = "make backup ENV=staging &&\n  make migrate ENV=staging";
+    session.ask("Bash", json!({"command": command, "description": "Back up staging, then migrate it"}))
 }
 
-pub(crate) fn begin(root: &Path) -> io::Result<Cast> {
-    let mut migration = Session::start(root, "Split the orders table", ("billing", "orders-split"), 7)?;
-    migration.prompt("Move shipping addresses out of `orders` into a table of their own.")?;
-    migration
-        .plan(&["Write the migration", "Backfill old rows", "Run it on staging", "Drop the columns"], 2)?;
-    migration.edit("migrations/addresses.sql", "", "CREATE TABLE addresses (id bigint PRIMARY KEY);\n")?;
-    migration.say("The migration and the backfill pass locally. Staging is next.")?;
-    migration.call("Bash", json!({"command": "make migrate ENV=staging"}))?;
-    migration.status("waiting", Some("permission prompt"))?;
-
-    let mut upgrade = Session::start(root, "Upgrade the build tools", ("storefront", "tooling"), 12)?;
-    upgrade.prompt("Upgrade the bundler and fix whatever breaks.")?;
-    upgrade.plan(&["Upgrade the bundler", "Replace removed plugins", "Check the bundle size"], 1)?;
-    upgrade.run("npm run build", "error: plugin \"legacy-css\" is no longer supported")?;
-    upgrade.fail("API Error: 529 The service is overloaded")?;
-    upgrade.status("idle", None)?;
-
-    let mut search = Session::start(root, "Speed up product search", ("catalog", "search-index"), 3)?;
-    search.prompt("Product search takes two seconds on large shops. Find out why, and fix it.")?;
-    search.plan(&SEARCH_PLAN, 0)?;
-    search.say("I will measure first, so that the fix can be compared with something.")?;
-    search.status("busy", None)?;
-
-    let mut flaky = Session::start(root, "Fix the flaky upload test", ("media", "main"), 41)?;
-    flaky.prompt("The upload test fails about one run in ten.")?;
-    flaky.plan(&["Reproduce the failure", "Wait for the write to finish"], 2)?;
-    flaky.run("cargo test upload", "test result: ok. 12 passed")?;
-    flaky.say("It read the file before the write had finished. Now it waits:\n\n```rust\nupload.flush().await?;\n```")?;
-    flaky.status("idle", None)?;
-
-    let mut editor = Session::start(root, "Polish the handbook", ("handbook", "wording"), 18)?;
-    editor.prompt("Attach to ccmsg live.")?;
-    editor.say("Attached. Open **Live**, select a block and ask for a change.")?;
-    editor.status("idle", None)?;
-
-    let mut notes = Session::start(root, "Draft the release notes", ("storefront", "main"), 2)?;
-    notes.prompt("Draft release notes from this week's commits.")?;
-    notes.say("- Checkout remembers the delivery address.\n- Exports include refunds.")?;
-    notes.status("idle", None)?;
-
-    Ok(Cast { retries: retries(root)?, search, notes, editor, _still: [migration, upgrade, flaky] })
+fn upgrade(session: &mut Session) -> io::Result<()> {
+    session.prompt("Upgrade the bundler and fix whatever breaks.")?;
+    session.tasks(&["Upgrade the bundler", "Replace removed plugins", "Check the bundle size"], 1)?;
+    session.run("npm run build", "error: plugin \"legacy-css\" is no longer supported")?;
+    session.fail("API Error: 529 The service is overloaded")
 }
 
-fn retries(root: &Path) -> io::Result<Session> {
-    let mut session = Session::start(root, "Stop double charges on retry", ("checkout", "safe-retries"), 2)?;
+fn search(session: &mut Session) -> io::Result<()> {
+    session.prompt("Product search takes two seconds on large shops. Find out why, and fix it.")?;
+    session.tasks(&SEARCH_PLAN, 0)?;
+    session.say("I will measure first, so that the fix can be compared with something.")?;
+    session.set_status(Status::Busy)
+}
+
+fn search_goes_on(session: &mut Session, beat: usize) -> io::Result<()> {
+    let question = json!({
+        "question": "What should happen to results that are out of stock?",
+        "header": "Stock",
+        "multiSelect": false,
+        "options": [
+            {"label": "List them last", "description": "Shoppers can still ask to be told when they return"},
+            {"label": "Hide them", "description": "The shortest list, and the fastest query"},
+        ],
+    });
+    match beat {
+        1 | 3 | 5 => {
+            session.run("make benchmark", &format!("median {} ms", 1900 / beat))?;
+            session.tasks(&SEARCH_PLAN, beat / 2)
+        }
+        7 => session.ask("AskUserQuestion", json!({"questions": [question]})),
+        8 => session.ask("ExitPlanMode", json!({"plan": CURSOR_PLAN})),
+        9 => {
+            session.tasks(&SEARCH_PLAN, SEARCH_PLAN.len())?;
+            session.say("Search now takes 380 ms on the largest shop, down from 1,900.")?;
+            session.set_status(Status::Idle)
+        }
+        10.. => session.set_status(Status::Idle),
+        _ => Ok(()),
+    }
+}
+
+fn retries(session: &mut Session) -> io::Result<()> {
     session
         .prompt("Some customers were charged twice last night. Find the cause and fix it, with a test.")?;
     session.think("Two charges for one order suggests a retry after a request that did succeed.")?;
@@ -102,46 +202,44 @@ fn retries(root: &Path) -> io::Result<Session> {
     session.edit("src/payments/charge.ts", CHARGE_BEFORE, CHARGE_AFTER)?;
     let watch = json!({"command": "npm test -- --watch", "description": "Watch the payment tests"});
     session.tool("Bash", watch, "Running in the background.", json!({"backgroundTaskId": "watch"}))?;
-    session.plan(&RETRY_PLAN, 2)?;
-    session.status("busy", None)?;
-    Ok(session)
+    session.tasks(&RETRY_PLAN, 2)?;
+    session.set_status(Status::Busy)
 }
 
-impl Cast {
-    /// Moves the story on by one beat. It goes round in circles.
-    pub(crate) fn advance(&mut self, beat: usize) -> io::Result<()> {
-        let Self { retries, search, notes, .. } = self;
-        retries.catch_up();
-        search.catch_up();
-        if beat == 0 {
-            notes.end()?;
+/// It goes round in circles, until it is stopped.
+fn retries_go_on(session: &mut Session, beat: usize) -> io::Result<()> {
+    match beat % 12 {
+        0 => session.run("npm test -- payments", "18 passed"),
+        2 => {
+            session.edit("src/payments/retry.ts", "await sleep(100);\n", "await sleep(100 * 2 ** attempt);\n")
         }
-        match beat % 12 {
-            0 => retries.run("npm test -- payments", "18 passed")?,
-            2 => retries.edit(
-                "src/payments/retry.ts",
-                "await sleep(100);\n",
-                "await sleep(100 * 2 ** attempt);\n",
-            )?,
-            4 => retries.plan(&RETRY_PLAN, 3)?,
-            6 => retries.think("The test has to let the charge land, and only then drop the reply.")?,
-            8 => retries
-                .say("With the reply dropped, the gateway sees two requests and makes **one** charge.")?,
-            10 => retries.plan(&RETRY_PLAN, 4)?,
-            1 | 3 | 5 => {
-                search.run("make benchmark", &format!("median {} ms", 1900 / (beat % 12)))?;
-                search.plan(&SEARCH_PLAN, beat % 12 / 2 + 1)?;
-            }
-            7 => {
-                search.say("Should results that are out of stock be hidden, or listed last?")?;
-                search.status("waiting", Some("input needed"))?;
-            }
-            11 => {
-                search.prompt("List them last.")?;
-                search.status("busy", None)?;
-            }
-            _ => {}
-        }
-        Ok(())
+        4 => session.tasks(&RETRY_PLAN, 3),
+        6 => session.think("The test has to let the charge land, and only then drop the reply."),
+        8 => session.say("With the reply dropped, the gateway sees two requests and makes one charge."),
+        10 => session.tasks(&RETRY_PLAN, 4),
+        _ => Ok(()),
     }
+}
+
+fn flaky(session: &mut Session) -> io::Result<()> {
+    session.prompt("The upload test fails about one run in ten.")?;
+    session.tasks(&["Reproduce the failure", "Wait for the write to finish"], 2)?;
+    session.run("cargo test upload", "test result: ok. 12 passed")?;
+    session.say("It read the file before the write had finished.\n\n```rust\nupload.flush().await?;\n```")
+}
+
+fn editor(session: &mut Session) -> io::Result<()> {
+    session.prompt("Attach to ccmsg live.")?;
+    session.say("Attached. Open Live, select a block and ask for a change.")
+}
+
+fn notes(session: &mut Session) -> io::Result<()> {
+    session.prompt("Draft release notes from this week's commits.")?;
+    session.say("- Checkout remembers the delivery address.\n- Exports include refunds.")?;
+    session.set_status(Status::Busy)
+}
+
+fn notes_end(session: &mut Session, _beat: usize) -> io::Result<()> {
+    session.has_ended = true;
+    Ok(())
 }
