@@ -30,7 +30,7 @@ const SCRIPT = {
 
 test("a session is driven from a phone: send, allow, deny, answer, approve, stop and retry", async (t) => {
   const bed = await Bed.start(t);
-  const claude = new Claude(bed, SCRIPT);
+  const claude = new Claude(bed, SCRIPT, ["--columns", "80"]);
   const sid = await claude.announced("sid");
   const page = await visit(t, bed, `session/${sid}`, PHONE);
   const card = page.getByRole("group", { name: "Needs you" });

@@ -88,7 +88,7 @@ const cleanUps: (() => unknown)[] = [];
 const browser = await launch();
 try {
   const bed = await Bed.start({ after: (cleanUp) => cleanUps.push(cleanUp) });
-  const claude = new Claude(bed, {});
+  const claude = new Claude(bed, {}, ["--columns", "80"]);
   const sid = await claude.announced("sid");
   const page = await browser.newPage();
   await page.goto(`http://${bed.address}/#token=${bed.token}`);
