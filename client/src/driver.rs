@@ -4,6 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use ccmsg_protocol::{ErrorCode, HelloArgs, HelloResult, InstanceId, WireError, frame};
 use futures_util::{SinkExt, StreamExt};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::{
     sync::{Notify, mpsc, oneshot, watch},
@@ -30,7 +31,7 @@ pub(crate) enum Command {
         topic: String,
         target: Option<InstanceId>,
         resume: Option<(u64, String)>,
-        frames: mpsc::Sender<Result<Value, Error>>,
+        frames: mpsc::Sender<Result<String, Error>>,
         reply: Reply,
     },
 }
@@ -49,7 +50,7 @@ pub(crate) struct Driver {
 }
 
 struct Subscribed {
-    frames: mpsc::Sender<Result<Value, Error>>,
+    frames: mpsc::Sender<Result<String, Error>>,
     target: Option<InstanceId>,
     state: State,
     /// Whoever waits to hear whether the first subscribe worked.
@@ -57,6 +58,25 @@ struct Subscribed {
     /// A transcript's offset and file id, as far as its frames were handed out.
     resume: Option<(u64, String)>,
     has_started: bool,
+}
+
+/// What is needed here of a topic's frame. Its subscription decodes the rest, straight into its own type.
+#[derive(Deserialize)]
+struct FrameHead {
+    topic: String,
+    /// Only a reply has one.
+    request_id: Option<Value>,
+    #[serde(default)]
+    data: Position,
+}
+
+/// The fields by which a feed says where it is.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Position {
+    size: Value,
+    file_id: Value,
+    end: Value,
 }
 
 #[derive(PartialEq)]
@@ -133,7 +153,7 @@ impl Driver {
                 line = lines.next() => {
                     let Some(Ok(line)) = line else { return true };
                     silent_ticks = 0;
-                    serde_json::from_str(&line).into_iter().for_each(|frame| self.receive(frame));
+                    self.receive(line);
                 }
                 command = self.commands.recv() => match command {
                     Some(command) => self.obey(command),
@@ -223,19 +243,22 @@ impl Driver {
         self.topics = topics;
     }
 
-    fn receive(&mut self, frame: Value) {
-        if let Some(id) = frame["request_id"].as_str().map(str::to_owned) {
-            match self.calls.remove(&id) {
-                Some(reply) => drop(reply.send(result_of(frame))),
-                None => self.settle(State::Asked(id), result_of(frame)),
+    fn receive(&mut self, line: String) {
+        if let Ok(FrameHead { topic: name, request_id: None, data }) = serde_json::from_str(&line) {
+            if let Some(topic) = self.topics.get_mut(&name).filter(|topic| topic.state == State::Open)
+                && !topic.deliver(line, &data)
+            {
+                // The broker keeps the rest for us: the file is the queue.
+                topic.state = State::Paused;
+                self.send(json!({"op": "topic_unsubscribe", "topic": name}));
             }
-        } else if let Some(name) = frame["topic"].as_str().map(str::to_owned)
-            && let Some(topic) = self.topics.get_mut(&name).filter(|topic| topic.state == State::Open)
-            && !topic.deliver(frame)
+        } else if let Ok(reply) = serde_json::from_str::<Value>(&line)
+            && let Some(id) = reply["request_id"].as_str().map(str::to_owned)
         {
-            // The broker keeps the rest for us: the file is the queue.
-            topic.state = State::Paused;
-            self.send(json!({"op": "topic_unsubscribe", "topic": name}));
+            match self.calls.remove(&id) {
+                Some(caller) => drop(caller.send(result_of(reply))),
+                None => self.settle(State::Asked(id), result_of(reply)),
+            }
         }
     }
 
@@ -270,20 +293,19 @@ impl Driver {
 
 impl Subscribed {
     /// False if the reader is too far behind to take the frame.
-    fn deliver(&mut self, frame: Value) -> bool {
+    fn deliver(&mut self, line: String, data: &Position) -> bool {
         let Ok(room) = self.frames.try_reserve() else { return false };
-        let data = &frame["data"];
-        if let (Some(size), Some(file_id)) = (data["size"].as_u64(), data["file_id"].as_str()) {
+        if let (Some(size), Some(file_id)) = (data.size.as_u64(), data.file_id.as_str()) {
             let start = Some((size, file_id.to_owned()));
             // A stream that resumed where it stopped has not started again, as its reader sees it.
             if std::mem::replace(&mut self.has_started, true) && start == self.resume {
                 return true;
             }
             self.resume = start;
-        } else if let (Some(end), Some((offset, _))) = (data["end"].as_u64(), &mut self.resume) {
+        } else if let (Some(end), Some((offset, _))) = (data.end.as_u64(), &mut self.resume) {
             *offset = end;
         }
-        room.send(Ok(frame));
+        room.send(Ok(line));
         true
     }
 

@@ -16,7 +16,7 @@ use ccmsg_protocol::{
 };
 use driver::{Command, Driver};
 pub use endpoint::{Endpoint, default_state_dir};
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 
@@ -86,7 +86,7 @@ pub enum Event<D> {
 /// A topic's frames. Dropping it unsubscribes.
 pub struct Subscription<D> {
     client: Client,
-    frames: mpsc::Receiver<Result<Value, Error>>,
+    frames: mpsc::Receiver<Result<String, Error>>,
     data: PhantomData<D>,
 }
 
@@ -206,20 +206,20 @@ impl<D: DeserializeOwned> Subscription<D> {
 
     /// As [`Subscription::next`], and it also tells of each problem and of its end.
     pub async fn next_event(&mut self) -> Result<Event<D>, Error> {
-        let mut frame = self.next_frame().await?;
-        let instance = decode(frame["instance"].take())?;
-        if frame["ev"] == "topic" {
-            let data = decode(frame["data"].take())?;
-            return Ok(Event::Update(Update { snapshot: frame["snapshot"] == true, instance, data }));
-        }
-        Ok(match decode(frame["error"].take())? {
-            Some(error) => Event::Problem { instance, error },
-            None => Event::Recovered { instance },
+        let TopicFrame { instance, snapshot, data, error } = parse(&self.next_line().await?)?;
+        Ok(match (data, error) {
+            (Some(data), _) => Event::Update(Update { snapshot: snapshot == Some(true), instance, data }),
+            (None, Some(error)) => Event::Problem { instance, error },
+            (None, None) => Event::Recovered { instance },
         })
     }
 
     /// As [`Subscription::next_event`], with the frame as it was sent.
     pub async fn next_frame(&mut self) -> Result<Value, Error> {
+        parse(&self.next_line().await?)
+    }
+
+    async fn next_line(&mut self) -> Result<String, Error> {
         let frame = self.frames.recv().await.ok_or(Error::Disconnected)?;
         if self.frames.is_empty() {
             self.client.room_made.notify_one();
@@ -233,6 +233,19 @@ impl<D> Drop for Subscription<D> {
         self.frames.close();
         self.client.room_made.notify_one();
     }
+}
+
+/// A value, a problem, or with neither the end of a problem.
+#[derive(Deserialize)]
+struct TopicFrame<D> {
+    instance: InstanceId,
+    snapshot: Option<bool>,
+    data: Option<D>,
+    error: Option<WireError>,
+}
+
+fn parse<T: DeserializeOwned>(line: &str) -> Result<T, Error> {
+    serde_json::from_str(line).map_err(|error| Error::Protocol(error.to_string()))
 }
 
 fn decode<T: DeserializeOwned>(value: Value) -> Result<T, Error> {

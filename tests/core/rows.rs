@@ -291,3 +291,19 @@ fn sorting_by_order_puts_the_longest_wait_first_and_otherwise_the_latest_activit
     });
     outcome.unwrap();
 }
+
+#[test]
+fn a_result_that_was_written_before_its_call_still_counts() {
+    let scratch = Scratch::new();
+    let transcript = scratch.transcript(&sid(1));
+    let write = tool("Write", json!({"file_path": "/srv/plans/a.md"}), json!({}));
+    transcript.add(task("1", "Plan"));
+    for pair in [write, task_update("1", json!({"status": "completed"}))] {
+        transcript.add(pair.into_iter().rev());
+    }
+    let status = scratch.serve().value(&transcript.status_topic());
+    assert_eq!(
+        [&status["external_files"][0]["path"], &status["todos"][0]["status"]],
+        ["/srv/plans/a.md", "completed"]
+    );
+}

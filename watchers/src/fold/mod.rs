@@ -50,6 +50,8 @@ pub struct Fold {
     pub(crate) spawn_calls: HashSet<String>,
     /// By a hash of the call's id.
     unanswered: HashMap<u64, Call>,
+    /// Likewise the latest successes that no known call was waiting for.
+    unclaimed: [u64; 4],
     #[serde(skip)]
     seen: Seen,
 }
@@ -112,7 +114,7 @@ impl Digest for Fold {
 }
 
 impl Cached for Fold {
-    const FORMAT: &'static str = "fold3";
+    const FORMAT: &'static str = "fold4";
 
     fn bulk(&mut self) -> [&[u8]; 2] {
         [self.seen.as_bytes(), &[]]
@@ -143,20 +145,33 @@ impl Fold {
                 if matches!(input, Input::Agent { .. }) {
                     self.spawn_calls.insert(id.to_string());
                 }
-                self.unanswered.insert(xxh3_64(id.as_bytes()), Call { at, input, ended_early: None });
+                let key = xxh3_64(id.as_bytes());
+                let call = Call { at, input, ended_early: None };
+                // A quick tool's result can be written before its call. These two need nothing from it.
+                if matches!(call.input, Input::File { .. } | Input::TaskUpdate(_))
+                    && self.unclaimed.contains(&key)
+                {
+                    self.apply_result(call, &Outcome::default(), || at);
+                } else {
+                    self.unanswered.insert(key, call);
+                }
             }
         }
     }
 
     fn apply_turn(&mut self, record: &Record<'_>) {
         for block in &record.blocks {
-            if let Block::Result { call_id, failed, .. } = *block
-                && let Some(call) =
-                    call_id.text().and_then(|id| self.unanswered.remove(&xxh3_64(id.as_bytes())))
-                && !failed
-                && !record.outcome.failed
-            {
+            let Block::Result { call_id, failed, .. } = *block else { continue };
+            let Some(key) = call_id.text().map(|id| xxh3_64(id.as_bytes())) else { continue };
+            let call = self.unanswered.remove(&key);
+            if failed || record.outcome.failed {
+                continue;
+            }
+            if let Some(call) = call {
                 self.apply_result(call, &record.outcome, || record.time().unwrap_or(0));
+            } else {
+                self.unclaimed.rotate_right(1);
+                self.unclaimed[0] = key;
             }
         }
         for (name, text) in record.teammate_messages() {
