@@ -49,6 +49,9 @@ fn print_state(status: &SessionStatusData, newest: &SessionSummary) -> io::Resul
     if status.state == Some(SessionState::Waiting) {
         state += &format!(": {}", row::waiting(status.waiting_for.as_deref(), status.waiting_since));
     }
+    if own.is_some_and(|row| row.archived == Some(true)) {
+        state += ", and archived";
+    }
     if own.is_none() {
         state += &format!("; it went on as {}, which is {}", short(&newest.sid), newest.state);
     }

@@ -132,3 +132,15 @@ fn a_move_that_the_broker_never_saw_is_followed_by_the_transcripts() {
     );
     assert_eq!([&row(&broker, 3)["state"], &row(&broker, 5)["sid"]], ["ended", &sid(5)]);
 }
+
+#[test]
+fn a_new_job_is_idle_only_if_it_took_over_from_a_terminal() {
+    let scratch = Scratch::new();
+    scratch.transcript(&sid(1)).add([prompt("long job"), continued_in(2)]);
+    let mut processes = [1, 2, 3].map(|number| FakeSession::start(&scratch, &sid(number)));
+    processes[0].set(json!({"status": "busy", "parkedJobId": "00000002"}));
+    processes[1].set(json!({"kind": "bg", "jobId": "00000002"}));
+    let broker = scratch.serve();
+    processes[2].set(json!({"kind": "bg", "jobId": "00000003", "startedAt": now_ms()}));
+    assert_eq!([&row(&broker, 3)["state"], &row(&broker, 1)["state"]], ["running", "idle"]);
+}

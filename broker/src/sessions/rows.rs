@@ -113,9 +113,7 @@ fn state(presence: &Presence, outline: &Outline) -> SessionState {
     }
     match running.and_then(Running::activity) {
         Some(Activity::Busy) => SessionState::Busy,
-        Some(_) if running.is_some_and(|running| is_about_to_begin(running, outline)) => {
-            SessionState::Running
-        }
+        Some(_) if is_about_to_begin(presence, outline) => SessionState::Running,
         Some(_) => SessionState::Idle,
         None if running.is_some() && outline.turn.is_over() => SessionState::Idle,
         None => SessionState::Running,
@@ -123,8 +121,11 @@ fn state(presence: &Presence, outline: &Outline) -> SessionState {
 }
 
 /// A process in the background calls itself idle until it has taken up the prompt that it was given.
-fn is_about_to_begin(running: &Running, outline: &Outline) -> bool {
+/// One that took over a session from a terminal was given none.
+fn is_about_to_begin(presence: &Presence, outline: &Outline) -> bool {
+    let Some(running) = &presence.running else { return false };
     running.job_id.is_some()
+        && presence.previous_sids.is_empty()
         && matches!(outline.turn, Turn::NotBegun | Turn::Open)
         && running.claim.started_at.abs_diff(now_ms()) < BEGINS_WITHIN_MS
 }
