@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 
 use anyhow::anyhow;
 use ccmsg_client::Client;
-use ccmsg_protocol::{Op, SessionMarkSeenArgs, SessionResolveArgs, SessionResolveResult, Sid};
+use ccmsg_protocol::{NamedBy, Op, SessionMarkSeenArgs, SessionResolveArgs, SessionResolveResult, Sid};
 
 use crate::{
     context::Context,
@@ -32,6 +32,15 @@ impl From<&str> for SessionName {
 
 impl SessionName {
     pub(crate) async fn resolve(&self, context: &Context) -> anyhow::Result<Session> {
+        self.resolve_by(context, |_| true).await
+    }
+
+    /// For what cannot be undone: part of a title, or a folder, is not enough.
+    pub(crate) async fn resolve_exactly(&self, context: &Context) -> anyhow::Result<Session> {
+        self.resolve_by(context, |how| matches!(how, NamedBy::Id | NamedBy::Title)).await
+    }
+
+    async fn resolve_by(&self, context: &Context, counts: fn(NamedBy) -> bool) -> anyhow::Result<Session> {
         let client = context.connect().await?;
         let name = self.session.trim();
         if name.is_empty() {
@@ -42,6 +51,13 @@ impl SessionName {
         }
         let resolved = client.call(SessionResolveArgs { name: name.to_owned() }).await?;
         match resolved.sid {
+            Some(_) if !resolved.candidates.iter().all(|only| counts(only.named_by)) => {
+                let listing = listing(&resolved);
+                Err(Exit::Usage(format!(
+                    "this cannot be undone, so give an id or a whole title. {name:?} fits:{listing}"
+                ))
+                .into())
+            }
             Some(sid) => Ok(Session { client, sid }),
             None => Err(refusal(name, &resolved)),
         }
@@ -65,7 +81,7 @@ impl Session {
     }
 }
 
-fn refusal(name: &str, resolved: &SessionResolveResult) -> anyhow::Error {
+fn listing(resolved: &SessionResolveResult) -> String {
     let mut listing = String::new();
     for candidate in &resolved.candidates {
         let [title, cwd] =
@@ -73,6 +89,11 @@ fn refusal(name: &str, resolved: &SessionResolveResult) -> anyhow::Error {
         let note = if candidate.running { "  (running)" } else { "" };
         listing += &format!("\n  {}  {title}  {cwd}{note}", *candidate.sid);
     }
+    listing
+}
+
+fn refusal(name: &str, resolved: &SessionResolveResult) -> anyhow::Error {
+    let listing = listing(resolved);
     let causes = resolved.cannot_tell.join("; ");
     match resolved.total {
         0 if causes.is_empty() => {

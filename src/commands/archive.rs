@@ -33,10 +33,10 @@ enum Command {
     /// Remove copies for good. Claude Code's own files stay
     #[command(group = clap::ArgGroup::new("which").required(true))]
     Rm {
-        /// The session, which is not copied again
+        /// The session's id, the start of that, or its whole title. It is not copied again
         #[arg(group = "which")]
         session: Option<String>,
-        /// All that were last written longer ago than this, such as 90d or 1y
+        /// All that were last written longer ago than this, such as 90d, 6mo or 1y
         #[arg(long, group = "which", value_name = "AGE", value_parser = age)]
         older_than: Option<Duration>,
     },
@@ -83,24 +83,24 @@ async fn restore(name: SessionName, context: &Context) -> anyhow::Result<()> {
 }
 
 async fn remove(name: Option<String>, older_than: Option<Duration>, context: &Context) -> anyhow::Result<()> {
-    let removed = match name {
+    let (removed, what) = match name {
         Some(name) => {
-            let session = SessionName::from(name.as_str()).resolve(context).await?;
-            session.call(ArchiveRemoveArgs { sid: Some(session.sid.clone()), older_than_ms: None }).await?
+            let session = SessionName::from(name.as_str()).resolve_exactly(context).await?;
+            let args = ArchiveRemoveArgs { sid: Some(session.sid.clone()), older_than_ms: None };
+            (session.call(args).await?, format!("session {}", *session.sid))
         }
         None => {
             let older_than_ms = older_than.map(|age| age.as_millis() as u64);
-            context.connect().await?.call(ArchiveRemoveArgs { sid: None, older_than_ms }).await?
+            let removed =
+                context.connect().await?.call(ArchiveRemoveArgs { sid: None, older_than_ms }).await?;
+            let what = count(removed.sessions, "session");
+            (removed, what)
         }
     };
     if context.json {
         return Ok(output::json(&removed)?);
     }
-    Ok(say!(
-        "Removed {} from the archive, and freed {}.",
-        count(removed.sessions, "session"),
-        DecimalBytes(removed.bytes)
-    )?)
+    Ok(say!("Removed {what} from the archive, and freed {}.", DecimalBytes(removed.bytes))?)
 }
 
 async fn choose(keep: bool, Home { home }: Home, context: &Context) -> anyhow::Result<()> {
@@ -135,10 +135,14 @@ fn count(number: u64, thing: &str) -> String {
     format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
 }
 
-/// A bare number, which elsewhere is seconds, would remove nearly everything.
+/// A bare number is seconds and `6m` is minutes, either of which would remove nearly everything.
 fn age(text: &str) -> Result<Duration, String> {
-    if text.trim().parse::<f64>().is_ok() {
-        return Err(format!("give a unit, such as {text}d for days"));
+    // A day is this short when the clocks go forward.
+    const DAY: Duration = Duration::from_secs(23 * 3600);
+    match when::duration(text)? {
+        age if age < DAY => {
+            Err("that is under a day; give days, months or years, such as 30d, 6mo or 1y".to_owned())
+        }
+        age => Ok(age),
     }
-    when::duration(text)
 }

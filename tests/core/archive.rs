@@ -195,8 +195,10 @@ fn copies_are_removed_by_name_or_age_and_stay_removed() {
         |args: &[&str]| scratch.run(&[&["archive", "rm", "--json"], args].concat()).json()["sessions"].take();
     scratch.run(&["archive", "rm"]).fails(2, "required");
     scratch.run(&["archive", "rm", "--older-than", "30"]).fails(2, "30d");
-    assert_eq!(remove(&["--older-than", "1y"]), 1);
-    assert_eq!(remove(&["of 40 days"]), 1);
+    scratch.run(&["archive", "rm", "--older-than", "6m"]).fails(2, "6mo");
+    scratch.run(&["archive", "rm", "of 40 days"]).fails(2, &sid(2));
+    assert_eq!(remove(&["--older-than", "6mo"]), 1);
+    assert_eq!(remove(&["secret of 40 days"]), 1);
     assert_eq!(remove(&["--older-than", "10d"]), 1);
     assert_eq!(remove(&[&sid(4)]), 1);
     scratch.run(&["archive", "rm", &sid(1)]).fails(1, "no session");

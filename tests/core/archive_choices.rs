@@ -134,7 +134,10 @@ fn a_copy_follows_a_scrub_unasked_and_a_move_with_what_only_it_has() {
 fn a_new_transcript_under_a_cleaned_up_id_does_not_replace_its_history() {
     for is_running in [true, false] {
         let scratch = Scratch::new();
-        let transcript = session(&scratch, 1, 40);
+        // Real transcripts all begin with the same line.
+        let header = json!({"type": "mode", "mode": "normal"});
+        let transcript = scratch.transcript(&sid(1));
+        age(&transcript.add([header.clone(), prompt("secret 1")]).path, 40);
         let mut broker = scratch.serve();
         scratch.sync();
         if !is_running {
@@ -153,6 +156,20 @@ fn a_new_transcript_under_a_cleaned_up_id_does_not_replace_its_history() {
         assert_eq!(found(&broker), [1, 1]);
         assert!(scratch.run(&["tail", &sid(1)]).ok().contains("another"));
     }
+}
+
+#[test]
+fn a_shorter_file_never_replaces_a_sole_copy() {
+    let scratch = Scratch::new();
+    let transcript = session(&scratch, 1, 0);
+    let beginning = transcript.text();
+    transcript.add([reply("the only place where this is")]);
+    let broker = scratch.serve();
+    scratch.clean_up(&transcript);
+    found(&broker);
+    transcript.append(beginning);
+    assert_eq!(scratch.sync()["archived_sessions"], 1);
+    scratch.run(&["search", "only place"]).ok();
 }
 
 #[test]

@@ -48,6 +48,7 @@ fn an_id_and_a_whole_title_count_alike_and_before_anything_looser() {
         ("ledger", &[4]),
         ("ledge", &[]),
         ("büro", &[5]),
+        ("buro", &[5]),
         ("bu\u{308}ro", &[5]),
         ("/review the cart", &[6]),
         ("old name", &[]),

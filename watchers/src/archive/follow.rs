@@ -1,12 +1,6 @@
 //! Makes one session's copies follow its files.
 
-use std::{
-    collections::HashSet,
-    fs,
-    io::{self, BufRead},
-    os::unix::fs::FileExt,
-    path::Path,
-};
+use std::{collections::HashSet, fs, io, ops::ControlFlow, path::Path};
 
 use ccmsg_protocol::now_ms;
 
@@ -23,11 +17,10 @@ use crate::{
         crash,
         write::{Comparison, Original},
     },
+    record::{Record, for_each_piece},
+    source::Source,
     work::Cancel,
 };
-
-/// Enough of a first line to tell two sessions' apart.
-const OPENING_BYTES: u64 = 4096;
 
 pub(super) struct Following<'a> {
     pub(super) catalogue: &'a Catalogue,
@@ -68,7 +61,7 @@ impl Following<'_> {
         if !copy.exists() {
             let mut sole = self.catalogue.sole_copies(sid);
             sole.retain(|sole| sole.home == self.transcript.home);
-            let Some(same) = sole.into_iter().find(|sole| self.opens_like(&Copy(sole.path.clone()))) else {
+            let Some(same) = sole.into_iter().find(|sole| self.holds_all_of(&Copy(sole.path.clone()))) else {
                 return Ok(());
             };
             self.while_transcript_exists(|| Copy(same.path.clone()).move_session(copy))?;
@@ -92,32 +85,48 @@ impl Following<'_> {
     }
 
     fn is_another_session(&self, copy: &Copy) -> io::Result<bool> {
-        if self.opens_like(copy) {
-            return Ok(false);
-        }
+        // Nothing else has what a sole copy holds, so it gives way only to a file that has all of that.
         if copy.is_sole() {
-            return Ok(true);
+            return Ok(!self.holds_all_of(copy));
         }
-        // Both the clean-up and the new beginning may have happened while the broker was not running.
-        let Ok(copied) = copy.open().map(|packed| packed.stamp()) else { return Ok(false) };
-        if !self.shelf.was_due(&copied, now_ms()) {
+        // Both the clean-up and the new beginning may have happened while the broker was not looking.
+        let Ok(Some(copied)) = Source::open(&self.transcript.id, &copy.0) else { return Ok(false) };
+        if !self.shelf.was_due(&copied.stamp(), now_ms()) {
             return Ok(false);
         }
-        let began = self.catalogue.facts(self.transcript, self.cancel)?.created_at;
-        Ok(began.is_some_and(|began| self.shelf.was_due(&copied, began)))
+        let source = self.transcript.open()?.ok_or(io::ErrorKind::NotFound)?;
+        let old_opening = self.opening(&copied).ok().flatten();
+        self.cancel.check()?;
+        Ok(match self.opening(&source)? {
+            Some((uuid, _)) if old_opening.is_some_and(|(old_uuid, _)| old_uuid == uuid) => false,
+            Some((_, Some(began))) => self.shelf.was_due(&copied.stamp(), began),
+            // It has said nothing yet, so only being another file can tell.
+            _ => {
+                let (old, new) = (copied.stamp(), source.stamp());
+                (old.inode != new.inode || old.born != new.born) && !self.holds_all_of(copy)
+            }
+        })
     }
 
-    fn opens_like(&self, copy: &Copy) -> bool {
+    /// The id and time of the first record that has an id. The lines before it are alike in all sessions.
+    fn opening(&self, source: &Source) -> io::Result<Option<(String, Option<u64>)>> {
+        let mut opening = None;
+        for_each_piece(source, 0..source.lines_end()?, self.cancel, |piece| {
+            let mut records = piece.lines.split(|byte| *byte == b'\n').filter_map(Record::parse);
+            opening = records.find_map(|record| Some((record.uuid.string()?, record.time())));
+            if opening.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        Ok(opening)
+    }
+
+    /// Whether the transcript is known to begin with all that the copy holds.
+    fn holds_all_of(&self, copy: &Copy) -> bool {
         let compare = || {
-            let packed = copy.open()?;
-            let mut ours = vec![0; packed.stamp().len.min(OPENING_BYTES) as usize];
-            packed.read_exact_at(&mut ours, 0)?;
-            let line_len = ours.as_slice().skip_until(b'\n')?;
-            let mut theirs = vec![0; line_len];
-            disk::open(&self.transcript.path)?.0.read_exact_at(&mut theirs, 0)?;
-            io::Result::Ok(ours[..line_len] == theirs)
+            let (file, metadata) = disk::open(&self.transcript.path)?;
+            let original = Original { file, stamp: Stamp::from(&metadata) };
+            Comparison::of(copy.open()?, &original, &Cancel::default())
         };
-        compare().unwrap_or(false)
+        compare().is_ok_and(|comparison| comparison.is_true())
     }
 
     fn update_folder(&self, session: &Copy) -> io::Result<()> {

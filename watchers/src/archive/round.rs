@@ -51,7 +51,9 @@ impl Archive {
         platform::lower_thread_priority();
         let mut schedule = Schedule::default();
         let mut following_edits = Pace::new(TICK, 20).resting_at_most(Duration::from_secs(60));
-        let mut routine = Pace::new(Duration::from_secs(30), 1).starting_after(FIRST_ROUND_AFTER);
+        let mut routine = Pace::new(Duration::from_secs(30), 1000)
+            .starting_after(FIRST_ROUND_AFTER)
+            .resting_at_most(Duration::from_secs(60));
         let mut thorough = Pace::new(Duration::from_secs(600), 1000)
             .starting_after(FIRST_ROUND_AFTER)
             .resting_at_most(Duration::from_secs(3600));

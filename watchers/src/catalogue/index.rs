@@ -172,6 +172,7 @@ impl Index {
             self.touched.insert(listed.sid.clone());
             self.names = None;
             self.is_unsaved = true;
+            session.files.reserve_exact(1);
             session.files.push(listed);
             return;
         };

@@ -4,7 +4,8 @@ use std::{ops::Range, path::Path};
 
 use ccmsg_protocol::{NamedBy, Sid};
 use memchr::memmem::Finder;
-use unicode_normalization::UnicodeNormalization;
+
+use crate::search::normal::Form;
 
 /// What a person called a session.
 pub struct Name {
@@ -78,10 +79,9 @@ impl Names {
     }
 }
 
-/// Case, spacing and the way in which an accent is encoded make no other name.
+/// Case, spacing and accents make no other name.
 fn fold(text: &str) -> String {
-    let lower = text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
-    if lower.is_ascii() { lower } else { lower.nfc().collect() }
+    Form::LOOSEST.of(&text.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
 fn folder_name(cwd: Option<&str>) -> String {

@@ -15,7 +15,7 @@ mod history;
 mod hit;
 mod index;
 mod messages;
-mod normal;
+pub(crate) mod normal;
 pub mod paging;
 mod pattern;
 mod query;

@@ -8,7 +8,7 @@ use unicode_normalization::{
 
 /// Which differences of spelling do not count. Composed and decomposed letters never differ.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Form {
+pub(crate) struct Form {
     pub(super) ignore_case: bool,
     /// Also compatibility forms, such as full-width letters, and curly quotes.
     pub(super) ignore_accents: bool,
@@ -22,9 +22,9 @@ pub(super) struct Rewrite {
 
 impl Form {
     /// What matches in any form matches in this one, so sieves and signatures use it.
-    pub(super) const LOOSEST: Self = Self { ignore_case: true, ignore_accents: true };
+    pub(crate) const LOOSEST: Self = Self { ignore_case: true, ignore_accents: true };
 
-    pub(super) fn of(self, text: &str) -> String {
+    pub(crate) fn of(self, text: &str) -> String {
         let mut normal = String::with_capacity(text.len());
         self.append(text, &mut normal, |_| {});
         normal

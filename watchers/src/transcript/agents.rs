@@ -6,7 +6,8 @@ use ccmsg_protocol::{ErrorCode, TranscriptReadArgs, WireError};
 
 use crate::{disk, record::Json};
 
-pub(super) const AGENT_ID_RULE: &str = "`agent_id` must be `a` and 5 to 120 of A-Z a-z 0-9 _ -";
+pub(super) const AGENT_ID_RULE: &str =
+    "that is no agent's id (`agent_id`); the session's status lists its agents, with ids like a3f9c2e1b";
 
 /// An agent, named in a way that is safe to put in a path.
 pub enum AgentName {

@@ -68,7 +68,7 @@ impl Transcripts {
         let agents = self.catalogue.agents(&self.catalogue.require(sid)?)?;
         match agents.into_iter().find(|agent| agent.id.agent.as_deref() == Some(agent_id)) {
             Some(agent) => Ok(self.share(agent.id, Some(agent.path))),
-            None => Err(ErrorCode::NotFound.because("the session has no transcript for that `agent_id`")),
+            None => Err(ErrorCode::NotFound.because(format!("the session has no agent {agent_id}"))),
         }
     }
 
