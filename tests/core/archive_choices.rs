@@ -147,8 +147,10 @@ fn a_new_transcript_under_a_cleaned_up_id_does_not_replace_its_history() {
         if is_running {
             found(&broker);
         }
-        transcript
-            .add([with(prompt("another secret"), json!({"timestamp": jiff::Timestamp::now().to_string()}))]);
+        transcript.add([
+            header,
+            with(prompt("another secret"), json!({"timestamp": jiff::Timestamp::now().to_string()})),
+        ]);
         if !is_running {
             broker = scratch.serve();
         }
