@@ -69,7 +69,7 @@ export function NeedCard({ session }: { session: SessionSummary }): VNode {
           onAnswer={onAnswer}
         />
       )}
-      {state === "error" && <Retry key={`retry ${identity}`} session={session} />}
+      {state === "error" && <Retry key={`retry ${identity}`} session={session} isSettled={isSettled} />}
       {!inTouch && (
         <p class="muted small">This may be out of date. It can be answered once the connection is back.</p>
       )}

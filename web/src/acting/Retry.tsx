@@ -10,7 +10,7 @@ import { type Attempt, once } from "./attempt";
 import { isInTouch, targetOf } from "./reach";
 
 /** Give it a new `key` for another error. */
-export function Retry({ session }: { session: SessionSummary }): VNode {
+export function Retry({ session, isSettled }: { session: SessionSummary; isSettled: boolean }): VNode {
   const [attempt] = useState<Attempt>({});
   const { run, busy, error } = useAction();
   const retry = (): Promise<unknown> =>
@@ -24,6 +24,7 @@ export function Retry({ session }: { session: SessionSummary }): VNode {
           icon={RotateCw}
           tone={session.can_retry ? "primary" : undefined}
           disabled={busy || !isInTouch(session)}
+          aria-disabled={!isSettled}
           onClick={() => run(retry)}
         >
           Retry
