@@ -21,6 +21,9 @@ use crate::budget::{self, Upkeep};
 const REST_PER_WORK: u32 = 15;
 /// It also rests long enough to send each subscriber no more than this.
 const BYTES_PER_SECOND: f64 = 4e6;
+/// These topics repeat every ended session at each append, and `running_sessions` serves whoever is in a hurry.
+const REPETITIVE: [Topic; 2] = [Topic::Sessions, Topic::Peers];
+const REPETITIVE_BYTES_PER_SECOND: f64 = 5e5;
 
 /// Every computed cell that someone listens to.
 pub(crate) struct Cells {
@@ -126,7 +129,12 @@ impl Filler {
             Err(problem) => self.slot.set(None, Some(problem)),
         };
         let for_work = thread_time().saturating_sub(began) * REST_PER_WORK;
-        let for_sending = Duration::from_secs_f64(bytes as f64 / BYTES_PER_SECOND);
+        let rate = if REPETITIVE.contains(&self.slot.topic) {
+            REPETITIVE_BYTES_PER_SECOND
+        } else {
+            BYTES_PER_SECOND
+        };
+        let for_sending = Duration::from_secs_f64(bytes as f64 / rate);
         if changed { for_work.max(for_sending) } else { for_work }
     }
 }
