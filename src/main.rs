@@ -38,7 +38,7 @@ fn main() -> ExitCode {
             commands::Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
             _ => tokio::runtime::Builder::new_current_thread(),
         };
-        let runtime = runtime.enable_all().build()?;
+        let runtime = runtime.enable_all().max_blocking_threads(ccmsg_broker::BLOCKING_THREADS).build()?;
         let outcome = runtime.block_on(command.run(&context));
         runtime.shutdown_timeout(std::time::Duration::from_millis(500));
         outcome

@@ -38,6 +38,7 @@ mod entry;
 
 mod server;
 
+pub use budget::BLOCKING_THREADS;
 pub use config::Config;
 pub use mesh::{MeshConfig, MeshKey};
 pub use server::Server;

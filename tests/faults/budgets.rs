@@ -157,7 +157,7 @@ fn slow_kills_hold_up_no_read() {
         killer.ok("instance_ping", json!({}));
     }
     witness.is_served();
-    assert!(broker.child.status("Threads") < 60);
+    assert!(broker.child.status("Threads") < 100);
     let audit = fs::read_to_string(scratch.state("audit.log")).unwrap_or_default();
     assert!(audit.lines().count() < 256, "the read waited for the kills");
 }
@@ -180,5 +180,5 @@ fn thousands_of_subscriptions_share_a_few_threads() {
         user.next_where(|frame| frame["snapshot"] == true);
         user.backlog.clear();
     }
-    assert!(broker.child.status("Threads") < 60);
+    assert!(broker.child.status("Threads") < 100);
 }

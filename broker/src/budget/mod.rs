@@ -4,4 +4,5 @@
 pub(crate) mod memory;
 mod threads;
 
+pub use threads::BLOCKING_THREADS;
 pub(crate) use threads::{Share, Upkeep, run_for, run_upkeep};

@@ -13,6 +13,9 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 /// Of each lane's threads, those that one caller may use at once.
 const THREADS_PER_CALLER: usize = 4;
 
+/// The threads of all lanes, and some for the broker's fixed work. The runtime needs no more.
+pub const BLOCKING_THREADS: usize = 72;
+
 static QUICK: Semaphore = Semaphore::const_new(8);
 static SCAN: Semaphore = Semaphore::const_new(8);
 static SEARCH: Semaphore = Semaphore::const_new(8);
@@ -104,7 +107,8 @@ pub(crate) async fn run_upkeep<T: Send + 'static>(
     spawn(thread, work).await
 }
 
-/// The permits go with the work, since it can outlast the caller who asked for it.
+/// The permits go with the work, since it can outlast the caller who asked for it. They come back with
+/// the result, by when its thread is free for the next work and no new one need be started.
 async fn spawn<T: Send + 'static>(
     permits: impl Send + 'static,
     work: impl FnOnce(&Cancel) -> Result<T, WireError> + Send + 'static,
@@ -112,9 +116,10 @@ async fn spawn<T: Send + 'static>(
     let guard = CancelOnDrop::default();
     let cancel = guard.cancel();
     let outcome = tokio::task::spawn_blocking(move || {
-        let _permits = permits;
         let _job = huge::Job::begin();
-        work(&cancel)
+        (work(&cancel), permits)
     });
-    outcome.await.map_err(|panic| ErrorCode::InternalError.because(panic.to_string()))?
+    let (result, _permits) =
+        outcome.await.map_err(|panic| ErrorCode::InternalError.because(panic.to_string()))?;
+    result
 }
