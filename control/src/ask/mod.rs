@@ -79,6 +79,13 @@ impl Asks {
     /// What a session asks whose entry says that it waits.
     pub fn of(&self, session: &Running) -> Ask {
         let ask = self.find(session).ask;
+        // The transcript may be newer than the entry. Then this call is not the one that it waited on.
+        let entry_now = Running::read(&session.home, session.claim.pid);
+        if entry_now
+            .is_some_and(|now| now.status != session.status || now.status_since != session.status_since)
+        {
+            return describe::untold(session, &[]);
+        }
         self.sightings.note(&ask.id);
         ask
     }
