@@ -12,7 +12,6 @@ use std::{
 };
 
 use ccmsg_protocol::{Ask, Sid};
-use rustix::process::{getpgrp, getpid, getsid};
 
 use crate::{context::Context, output::remark};
 
@@ -58,11 +57,22 @@ fn write(context: &Context, sid: &Sid, id: &str) -> io::Result<()> {
 /// A shell gives each typed command a process group of its own, and those of one terminal share a
 /// session. A script's commands are all in the script's group.
 fn file(context: &Context, sid: &Sid) -> PathBuf {
-    let group = getpgrp();
-    let reader = if group == getpid() { getsid(None).unwrap_or(group) } else { group };
-    context.state_dir.join(format!("shown/{}.{}", sid.as_str(), reader.as_raw_nonzero()))
+    let (group, session) = group_and_session();
+    let reader = if leads_its_group() { session } else { group };
+    context.state_dir.join(format!("shown/{}.{reader}", sid.as_str()))
 }
 
 fn is_typed() -> bool {
-    getpgrp() == getpid() && io::stdin().is_terminal()
+    leads_its_group() && io::stdin().is_terminal()
+}
+
+fn leads_its_group() -> bool {
+    group_and_session().0 as u32 == std::process::id()
+}
+
+/// Either is 0 in a container whose leader is outside it.
+#[expect(unsafe_code, reason = "rustix's own wrappers take an id of 0 to be impossible")]
+fn group_and_session() -> (i32, i32) {
+    // SAFETY: both calls only return a number.
+    unsafe { (libc::getpgrp(), libc::getsid(0)) }
 }
