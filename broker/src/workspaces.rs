@@ -54,7 +54,7 @@ pub(crate) fn view_cell(cells: &Cells, live: &Arc<Live>, workspace: WorkspaceNam
         let refreshed = live.refresh(&workspace);
         round.watch.set(live.watched_paths(&workspace));
         refreshed?;
-        Ok(live.view(&workspace)?)
+        live.view(&workspace)
     })
 }
 
@@ -74,7 +74,7 @@ pub(crate) fn open_requests(
     let live = live.clone();
     let cell = cells.get(Topic::LiveRequests(workspace.clone()), Duration::ZERO, move |_: &Round<'_>| {
         live.refresh(&workspace)?;
-        Ok(live.requests_view(&workspace)?)
+        live.requests_view(&workspace)
     });
     Ok(Opened::Cell(cell, Some(Box::new(poll))))
 }

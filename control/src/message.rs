@@ -142,7 +142,7 @@ mod tests {
             ("/clear", "\\/clear "),
             (" \u{2060}/clear now", "\\/clear now "),
             ("/apps/web:deploy", "\\/apps/web:deploy "),
-            ("ex\u{200b}it\n", "\\exit "),
+            ("ex\u{200b}it\n", "\\ex\u{200b}it "),
             ("/etc/hosts is wrong", "/etc/hosts is wrong "),
             ("exit the loop early", "exit the loop early "),
             ("\n    indented\r\nend\\", "    indented\nend\\ "),

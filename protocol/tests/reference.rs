@@ -67,8 +67,10 @@ fn the_table_and_the_schemas_name_the_same_frames() {
         .iter()
         .flat_map(|op| ["request", "response"].map(|kind| format!("{kind}.{}", op.row.name)));
     let topics = table::TOPICS.iter().map(|row| format!("topic.{}", row.name));
-    let mut in_table: Vec<String> =
-        ops.chain(topics).chain(["event.restarting".into(), "response.error".into()]).collect();
+    let mut in_table: Vec<String> = ops
+        .chain(topics)
+        .chain(["event.restarting".into(), "event.topic_problem".into(), "response.error".into()])
+        .collect();
     in_table.sort();
     let in_schemas: Vec<&String> =
         schema::BUNDLE["$defs"].as_object().unwrap().keys().filter(|name| name.contains('.')).collect();

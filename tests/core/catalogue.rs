@@ -132,7 +132,7 @@ fn what_is_closed_is_never_shown_as_empty_or_absent() {
     user.subscribe(&transcript.topic());
     for closed in transcript.path.ancestors().take(4) {
         let open = closed.metadata().unwrap().permissions();
-        fs::set_permissions(closed, Permissions::from_mode(0)).unwrap();
+        fs::set_permissions(closed, Permissions::from_mode(0o000)).unwrap();
         for command in ["tail", "status", "dump", "origin"] {
             scratch.run(&[command, &sid(1)]).fails(4, "Permission denied");
         }

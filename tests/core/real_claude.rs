@@ -46,12 +46,7 @@ fn it_is_listed_followed_read_left_alone_at_a_prompt_and_killed() {
 
     assert_eq!(scratch.run(&["kill", &claude.sid, "--json"]).json()["terminated"], true);
     assert!(!scratch.home.join("shop/approved").exists());
-    assert!(
-        scratch
-            .run(&["ls", "--all"])
-            .ok()
-            .contains(&format!("claude --resume {} --model claude-", claude.sid))
-    );
+    assert!(scratch.run(&["ls", "--all"]).ok().contains(&format!("claude --resume {}\n", claude.sid)));
 }
 
 #[test]
@@ -91,6 +86,6 @@ fn it_is_renamed_when_idle_drafting_or_busy_and_never_in_shell_mode() {
     claude.tmux.shows("esc to interrupt");
     assert_eq!(rename("while busy"), "busy");
     let prompts = scratch.run(&["tail", &claude.sid, "--all", "--json"]).ok();
-    assert_eq!(prompts.matches("\"person\"").count(), 1, "{prompts}");
+    assert_eq!(prompts.matches(r#""form":"words""#).count(), 1, "{prompts}");
     assert_eq!(fs::read_dir(scratch.home.join("shop")).unwrap().count(), 0);
 }

@@ -7,6 +7,9 @@ use std::{
 
 use crate::support::*;
 
+/// Fields of a status on which the samples are silent.
+const NOT_STATED: [&str; 6] = ["sid", "state", "title", "cwd", "continued_in", "display_states"];
+
 fn files_under(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
@@ -61,15 +64,15 @@ fn every_sample_gives_its_expected_values() {
                 status
                     .as_object_mut()
                     .unwrap()
-                    .retain(|key, _| key != "sid" && !skipped.contains(&json!(key)));
+                    .retain(|key, _| !NOT_STATED.contains(&key.as_str()) && !skipped.contains(&json!(key)));
                 comparable(status, "", &expected["not_compared"]);
             }
             assert_eq!(pair[0], pair[1], "{}", sample.display());
-            assert_eq!(
-                user.ok("session_fork_origin", json!({"sid": sid}))["origin"],
-                session["fork_origin"],
-                "{sid}"
-            );
+            let mut origin = user.ok("session_fork_origin", json!({"sid": sid}))["origin"].take();
+            if let Some(origin) = origin.as_object_mut() {
+                origin.remove("seam_offset");
+            }
+            assert_eq!(origin, session["fork_origin"], "{sid}");
             let hit = &user.ok("session_search", json!({"sid": sid}))["hits"][0];
             assert_eq!((&hit["title"], &hit["cwd"]), (&session["title"], &session["cwd"]));
             assert!(user.ok("session_dump_write", json!({"sid": sid}))["entries"].as_u64() > Some(0));

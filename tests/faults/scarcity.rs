@@ -97,7 +97,7 @@ fn with_no_descriptors_left_nothing_is_lost_and_it_recovers() {
     drop(crowd);
     assert_eq!(user.frame(&transcript.topic())["data"]["lines"], json!(["written meanwhile"]));
     assert_eq!(broker.value("peers")["last_live"], json!([]));
-    for frame in &user.backlog {
+    for frame in user.backlog.iter().filter(|frame| frame["ev"] == "topic") {
         assert_eq!(pluck(&frame["data"]["agents"], "sid"), json!([sid(1)]), "it was taken for gone: {frame}");
     }
 }

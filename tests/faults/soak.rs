@@ -91,6 +91,10 @@ impl Follower {
     }
 
     fn take(&mut self, mut frame: Value) {
+        // A file may be caught in the middle of a move.
+        if frame["ev"] == "topic_problem" {
+            return;
+        }
         let data = frame["data"].take();
         if frame["topic"].as_str().unwrap().starts_with("session_status") {
             self.status = data;
@@ -154,15 +158,17 @@ fn every_client_ends_with_the_files_bytes_and_nothing_leaks() {
             });
         }
         followers.iter_mut().for_each(|follower| follower.peer = None);
-        eventually("every watch but the registry's to go", || (broker.child.watches() == 1).then_some(()));
         eventually("every connection to end", || {
             (broker.user().ok("instance_ping", json!({}))["clients"] == 1).then_some(())
         });
         levels.push(broker.child.status("RssAnon"));
     }
     let fresh = Scratch::new();
-    let started = fresh.serve();
-    eventually("the fresh broker's watch", || (started.child.watches() == 1).then_some(()));
+    let started = fresh.serve_with(&["--config-home", scratch.config_home().to_str().unwrap()]);
+    started.user().ok("session_search", json!({}));
+    eventually("watches to return to a fresh broker's", || {
+        (broker.child.watches() <= started.child.watches()).then_some(())
+    });
     eventually("descriptors to return to a fresh broker's", || {
         (broker.child.descriptors() <= started.child.descriptors()).then_some(())
     });

@@ -45,5 +45,5 @@ fn another_machines_archived_session_is_found_read_restored_and_removed() {
     assert_eq!(here.run(&["archive", "--on", "b", "--json"]).json()["archived_sessions"], 1);
     assert_eq!(here.run(&["archive", "restore", "needle", "--json"]).json()["instance"], "ws://b");
     assert_eq!(transcript.text(), text);
-    assert_eq!(here.run(&["archive", "rm", "needle", "--json"]).json()["sessions"], 1);
+    assert_eq!(here.run(&["archive", "rm", "the needle", "--json"]).json()["sessions"], 1);
 }

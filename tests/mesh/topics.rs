@@ -94,6 +94,8 @@ fn a_topic_crosses_once_for_each_instance_and_only_while_someone_listens() {
     let transcript = fleet.homes[1].transcript(&sid(1));
     transcript.append("");
     let mut users: Vec<Peer> = (0..10).map(|_| fleet.brokers[0].user()).collect();
+    // The catalogue has watches of its own, which are set by the time that it answers.
+    fleet.brokers[1].user().ok("session_search", json!({}));
     let idle_watches = fleet.brokers[1].child.watches();
     for (offset, user) in users.iter_mut().enumerate() {
         user.subscribe(&transcript.topic());

@@ -230,11 +230,11 @@ impl Peer {
         if let Err(problem) = ccmsg_protocol::schema::validate(&name, frame) {
             panic!("not a valid {name}: {problem}: {frame}");
         }
-        // The live ops add error codes of their own.
+        // The ops that the reference does not have add error codes of their own.
         let op = frame["request_id"].as_str().and_then(|id| self.ops.get(id));
-        let is_live =
-            op.is_some_and(|op| op.starts_with("live_")) || frame["error"]["code"] == "workspace_not_found";
-        if let Some(reference) = REFERENCE.get(&name.replace("response.error", "error")).filter(|_| !is_live)
+        let is_added = op.is_some_and(|op| !REFERENCE.contains_key(&format!("response.{op}")))
+            || frame["error"]["code"] == "workspace_not_found";
+        if let Some(reference) = REFERENCE.get(&name.replace("response.error", "error")).filter(|_| !is_added)
         {
             assert!(reference.is_valid(frame), "not a reference {name}: {frame}");
         }

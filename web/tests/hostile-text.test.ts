@@ -106,7 +106,7 @@ test("hostile text in documents and from agents stays text", async (t) => {
   bed.write(`site/${MARKUP}.md`, `---\nx: ${MARKUP}\n---\n\nTarget\n\n${text}\n`);
   const agent = await Agent.attach(t, bed, MARKUP);
   const page = await visit(t, bed, "live/site", { bypassCSP: true });
-  await page.getByRole("navigation", { name: "Files" }).getByRole("link").click();
+  await page.getByRole("navigation", { name: "Files" }).getByRole("link", { name: "planted" }).click();
   await page.getByText("Target").click();
   await button(page, "Ask agent").click();
   await page.getByLabel("What should change?").fill(MARKUP);

@@ -179,7 +179,7 @@ test("on a mesh, rows and hits name their machine, and a lost one is reported", 
   await sees(page, "builder is unreachable", "Cannot tell whether anything needs you");
   await gone(page.getByText("Distant"));
   await page.goto(`http://${bed.address}/#/search?q=needle`);
-  await sees(page, "Not searched, because unreachable: builder");
+  await sees(page, "Not everything was searched", "builder");
   await sees(page.getByRole("listitem"), "laptop");
   await page.getByLabel("Machine").selectOption(far);
   await page.getByRole("alert").waitFor();

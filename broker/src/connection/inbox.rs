@@ -21,6 +21,10 @@ use crate::{
 /// Every idle connection pays for a buffer of this size, and nearly every request fits.
 const READ_BUFFER: usize = 512;
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "the many connections are WebSockets, which a box would only cost more"
+)]
 pub(super) enum Inbox {
     WebSocket(WebSocketReader),
     Lines(LineReader),

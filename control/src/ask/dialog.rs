@@ -22,7 +22,7 @@ pub struct Dialog {
     pub(super) options: Vec<Item>,
     /// The hints below them.
     pub(super) footer: String,
-    pub(super) keys: Keys,
+    pub(super) keys: KeyTarget,
 }
 
 #[derive(Debug)]
@@ -35,12 +35,12 @@ pub(super) struct Item {
 
 /// Where a key would go.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Keys {
-    ToOptions,
+pub(super) enum KeyTarget {
+    Options,
     /// To the button below options of which several may be chosen.
-    ToButton,
+    Button,
     /// The input box holds a draft, or did a moment ago.
-    ToInputBox,
+    InputBox,
 }
 
 impl Dialog {
@@ -55,9 +55,9 @@ impl Dialog {
 
         let focused = options.iter().filter(|option| option.focused).count();
         let keys = match (input_box, focused, on_button) {
-            (None, 1, false) if footer.contains("esc to cancel") => Keys::ToOptions,
-            (None, 0, true) if footer.contains("esc to cancel") => Keys::ToButton,
-            (Some(_), 0, false) if footer.contains("answer") => Keys::ToInputBox,
+            (None, 1, false) if footer.contains("esc to cancel") => KeyTarget::Options,
+            (None, 0, true) if footer.contains("esc to cancel") => KeyTarget::Button,
+            (Some(_), 0, false) if footer.contains("answer") => KeyTarget::InputBox,
             _ => return None,
         };
         let top =
@@ -66,7 +66,7 @@ impl Dialog {
     }
 
     pub fn takes_keys(&self) -> bool {
-        self.keys != Keys::ToInputBox
+        self.keys != KeyTarget::InputBox
     }
 
     /// The place of the option that has the focus.

@@ -9,7 +9,7 @@ use ccmsg_watchers::ask::OpenCall;
 
 use super::{
     Answer, Chosen,
-    dialog::{Dialog, Keys},
+    dialog::{Dialog, KeyTarget},
     no_longer_asked,
     shown::{self, approves_plan, letters, shows_question},
     wait_until_taken,
@@ -141,7 +141,7 @@ impl Answering<'_> {
             chosen.options.iter().copied().chain(chosen.text.as_ref().map(|_| own_words)).collect();
         self.see(UNKNOWN_OPTIONS, |dialog| {
             let ticked = (0..dialog.options.len()).filter(|place| dialog.options[*place].ticked);
-            dialog.keys == Keys::ToButton && ticked.eq(wanted.iter().copied())
+            dialog.keys == KeyTarget::Button && ticked.eq(wanted.iter().copied())
         })?;
         self.pane.press(Key::Enter)
     }

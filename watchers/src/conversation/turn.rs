@@ -202,11 +202,13 @@ impl Turn {
             EntryBody::Output(output) if self.is_command => self.reply = Some(output.text),
             EntryBody::Error(error) => self.error = Some(error.text),
             EntryBody::Interrupt(_) => self.state = TurnState::Interrupted,
-            EntryBody::Prompt(prompt) if record.kind == Kind::User && prompt.form == PromptForm::Words => {
-                // Prompts that waited together begin one turn. Any other begins the next.
-                if self.has_begun || self.queued.is_none() {
-                    self.conclude(true);
-                }
+            // Prompts that waited together begin one turn. Any other begins the next.
+            EntryBody::Prompt(prompt)
+                if record.kind == Kind::User
+                    && prompt.form == PromptForm::Words
+                    && (self.has_begun || self.queued.is_none()) =>
+            {
+                self.conclude(true);
             }
             _ => {}
         }
