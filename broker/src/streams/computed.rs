@@ -17,8 +17,8 @@ use tokio_util::task::AbortOnDropHandle;
 use super::cell::{Cell, Slot};
 use crate::budget::{self, Upkeep};
 
-/// A cell rests this many times as long as it worked, which keeps it to about 6% of a core.
-const REST_PER_WORK: u32 = 15;
+/// A cell rests this many times as long as it worked, which keeps it to about 3% of a core.
+const REST_PER_WORK: u32 = 30;
 /// It also rests long enough to send each subscriber no more than this.
 const BYTES_PER_SECOND: f64 = 4e6;
 /// These topics repeat every ended session at each append, and `running_sessions` serves whoever is in a hurry.

@@ -10,6 +10,8 @@ use crate::search::normal::Form;
 /// What a person called a session.
 pub struct Name {
     folded: String,
+    /// The longest, which is likely the rarest.
+    longest_word: String,
     finder: Finder<'static>,
 }
 
@@ -30,12 +32,25 @@ struct Row {
 impl Name {
     pub fn new(name: &str) -> Self {
         let folded = fold(name);
-        Self { finder: Finder::new(&folded).into_owned(), folded }
+        let longest_word = folded.split(' ').max_by_key(|word| word.len()).unwrap_or_default().to_owned();
+        Self { finder: Finder::new(&folded).into_owned(), longest_word, folded }
     }
 
     /// The most exact way in which it names such a session.
     pub fn names(&self, sid: &Sid, title: Option<&str>, cwd: Option<&str>) -> Option<NamedBy> {
+        let may_fit = |text: Option<&str>| text.is_some_and(|text| self.may_be_in(text));
+        if !sid.starts_with(&self.folded) && !may_fit(title) && !may_fit(cwd) {
+            return None;
+        }
         self.names_folded(sid, &fold(title.unwrap_or_default()), &folder_name(cwd))
+    }
+
+    /// Rules out most of thousands of rows without the cost of folding them.
+    fn may_be_in(&self, text: &str) -> bool {
+        let word = self.longest_word.as_bytes();
+        word.is_empty()
+            || !text.is_ascii()
+            || text.as_bytes().windows(word.len()).any(|part| part.eq_ignore_ascii_case(word))
     }
 
     fn names_folded(&self, sid: &str, title: &str, folder: &str) -> Option<NamedBy> {
