@@ -201,7 +201,7 @@ fn races(session: &mut Asking<'_>, broker: &Broker) {
     session.makes("count");
     let late = session.allowing(&first);
     session.is("waiting");
-    let third = loop {
+    loop {
         let second = session.asks("count");
         session.user.refused("session_answer", late.clone(), "stale_revision");
         let mut clients = [broker.user(), broker.user()];
@@ -212,12 +212,18 @@ fn races(session: &mut Asking<'_>, broker: &Broker) {
             0 => {
                 assert!(replies.iter().all(|reply| reply["error"]["code"] == "stale_revision"), "{replies:?}")
             }
-            1 => break session.asks("count"),
+            1 => break,
             _ => panic!("two clients both answered"),
         }
-    };
-    assert_eq!(runs(session), 2);
-    session.answer(&third, &["--deny"]).ok();
+    }
+    eventually("the second run", || (runs(session) == 2).then_some(()));
+    // Rows that were sent meanwhile are out of date, and an answer to one is refused.
+    loop {
+        let third = session.asks("count");
+        if session.answer(&third, &["--deny"]).code == 0 {
+            break;
+        }
+    }
     session.is("idle");
     assert_eq!(runs(session), 2);
 
