@@ -39,6 +39,7 @@ function fontLicence(): Plugin {
 
 export default defineConfig({
   base: "./",
+  resolve: { tsconfigPaths: true },
   plugins: [framedScripts(), fontLicence()],
   build: {
     license: { fileName: "licenses.txt" },

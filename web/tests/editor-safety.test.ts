@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { renameSync } from "node:fs";
 import { test } from "node:test";
+import type { LiveSnapshotResult } from "ccmsg-client";
 import { locate, placeOf } from "../src/live/markdown/place";
-import type { LiveSnapshotResult } from "../src/protocol/types";
 import { button, gone, sees } from "./support/browser";
 import { ask, block, edit, openDocument, SlowLine, source, written } from "./support/document";
 import { askAboutHeading, hoverHeading, openPage } from "./support/tweak";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import type { LiveDomOp } from "ccmsg-client";
 import type { Locator } from "playwright-core";
-import type { LiveDomOp } from "../src/protocol/types";
 import { button, gone, sees } from "./support/browser";
 import { askAboutHeading, openPage } from "./support/tweak";
 

@@ -1,10 +1,10 @@
 import "./acting.css";
+import type { SessionSummary } from "ccmsg-client";
 import { ArrowUp, Square } from "lucide-preact";
 import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { broker } from "../broker/broker";
 import { useAction } from "../broker/hooks";
-import type { SessionSummary } from "../protocol/types";
 import { lastingId } from "../sessions/roster";
 import { Button } from "../ui/buttons";
 import { clearSent, draft, setDraft } from "../ui/drafts";

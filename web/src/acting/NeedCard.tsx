@@ -1,12 +1,12 @@
 // What a session needs from the person, whole, with the controls that give it.
 
 import "./acting.css";
+import type { Ask, AskedCall, SessionAnswerArgs, SessionSummary } from "ccmsg-client";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { broker } from "../broker/broker";
 import { useAction } from "../broker/hooks";
 import { Detail, LineCounts, visible } from "../conversation/Detail";
-import type { Ask, AskedCall, SessionAnswerArgs, SessionSummary } from "../protocol/types";
 import { Doubt, Need } from "../sessions/parts";
 import { lastingId } from "../sessions/roster";
 import { sentence } from "../ui/format";

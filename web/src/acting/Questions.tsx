@@ -1,6 +1,6 @@
+import type { Choice, Question } from "ccmsg-client";
 import type { VNode } from "preact";
 import { useId, useState } from "preact/hooks";
-import type { Choice, Question } from "../protocol/types";
 import { Button } from "../ui/buttons";
 import { draft, setDraft } from "../ui/drafts";
 import { submitted } from "../ui/keys";

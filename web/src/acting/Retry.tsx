@@ -1,9 +1,9 @@
+import type { SessionSummary } from "ccmsg-client";
 import { RotateCw } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { broker } from "../broker/broker";
 import { useAction } from "../broker/hooks";
-import type { SessionSummary } from "../protocol/types";
 import { Button } from "../ui/buttons";
 import { Problem } from "../ui/states";
 import { type Attempt, once } from "./attempt";

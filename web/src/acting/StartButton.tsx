@@ -1,7 +1,7 @@
 import { signal } from "@preact/signals";
+import type { SessionSummary } from "ccmsg-client";
 import { Play, Plus } from "lucide-preact";
 import type { VNode } from "preact";
-import type { SessionSummary } from "../protocol/types";
 import { Button } from "../ui/buttons";
 import { onDemand } from "../ui/onDemand";
 

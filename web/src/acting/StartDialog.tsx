@@ -1,12 +1,12 @@
 // Starts Claude Code: a new session, or an ended one again.
 
 import "./acting.css";
+import type { SessionNewResult, SessionSummary } from "ccmsg-client";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { broker } from "../broker/broker";
 import { useAction, useLoad } from "../broker/hooks";
 import { instances, isMesh, machineName, machineParam } from "../broker/mesh";
-import type { SessionNewResult, SessionSummary } from "../protocol/types";
 import { endedSessions, sessionLink, sessions } from "../sessions/roster";
 import { route } from "../shell/route";
 import { Button } from "../ui/buttons";

@@ -1,7 +1,7 @@
 // What a start can come to, other than a session that is ready.
 
+import type { SessionNewResult } from "ccmsg-client";
 import type { VNode } from "preact";
-import type { SessionNewResult } from "../protocol/types";
 import { sessionLink } from "../sessions/roster";
 import { Button, Command } from "../ui/buttons";
 import { sentence } from "../ui/format";

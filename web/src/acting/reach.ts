@@ -1,6 +1,6 @@
+import type { SessionSummary } from "ccmsg-client";
 import { broker, type Routing } from "../broker/broker";
 import { isReachable, machineParam } from "../broker/mesh";
-import type { SessionSummary } from "../protocol/types";
 
 /** The arguments that name this very row's session, on its own machine. */
 export function targetOf({ sid, instance }: SessionSummary): { sid: string } & Routing {

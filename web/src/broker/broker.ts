@@ -1,14 +1,13 @@
 // The page's one connection, with its status as signals.
 
 import { computed, signal } from "@preact/signals";
-import { Connection, type ConnectionStatus } from "../protocol/connection";
+import { Connection, webSocket } from "ccmsg-client";
 
-export { Failure, hasCode } from "../protocol/failure";
-export type { Routing } from "../protocol/streams";
+export { Failure, hasCode, type Routing } from "ccmsg-client";
 
-const status = signal<ConnectionStatus>({ state: "closed" });
-
-const connection = new Connection(new URL("ws", location.href), (changed) => {
+const connection = new Connection();
+const status = signal(connection.status);
+connection.onStatus((changed) => {
   status.value = changed;
 });
 
@@ -17,4 +16,8 @@ export const broker = Object.assign(connection, {
   /** A new object at every reconnect. */
   hello: computed(() => status.value.hello),
   refusal: computed(() => status.value.refusal),
+  /** Connects to the broker that served this page. */
+  openWith(token: string): void {
+    connection.open(webSocket({ url: new URL("ws", location.href), token }));
+  },
 });

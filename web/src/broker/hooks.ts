@@ -1,7 +1,7 @@
 // Calls and topics as component state.
 
+import type { TopicName, Topics } from "ccmsg-client";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Topics } from "../protocol/types";
 import { broker, type Routing } from "./broker";
 import { isReachable } from "./mesh";
 
@@ -40,9 +40,10 @@ export function useTopic<Family extends keyof Topics>(
   const reachable = isReachable(to_instance);
   useEffect(() => {
     if (!reachable) return;
-    return broker.subscribe(family, parameter, {
+    const topic: TopicName = parameter === undefined ? family : `${family}:${parameter}`;
+    return broker.subscribe(topic, {
       args: () => ({ to_instance }),
-      frame: (value) => setLoaded({ value }),
+      frame: (value) => setLoaded({ value: value as Topics[Family] }),
       failed: (error) => setLoaded(({ value }) => ({ value, error })),
       problem: (error) => setLoaded(({ value }) => ({ value, error })),
     });

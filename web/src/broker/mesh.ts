@@ -1,14 +1,12 @@
 // The brokers that this one knows, and the topics to which each of them contributes a value.
 
 import { computed, effect, type ReadonlySignal, signal } from "@preact/signals";
-import type { InstancesData, Topics } from "../protocol/types";
+import { type DataOf, gather, type InstancesData } from "ccmsg-client";
 import { broker } from "./broker";
 
 const announced = signal<InstancesData | undefined>(undefined);
-broker.subscribe("instances", undefined, {
-  frame(data) {
-    announced.value = data;
-  },
+broker.subscribe("instances", (data) => {
+  announced.value = data;
 });
 
 export const instances = computed(() => announced.value?.instances ?? broker.hello.value?.instances ?? []);
@@ -40,36 +38,20 @@ export function machineParam(id: string): string | undefined {
 type PerInstance = "running_sessions" | "ended_sessions" | "live_workspaces";
 
 /** The latest value from each instance; `undefined` until the first. */
-export interface Gathered<Value> extends ReadonlySignal<Map<string, Value> | undefined> {
+export interface Gathered<Value> extends ReadonlySignal<ReadonlyMap<string, Value> | undefined> {
   /** Why values may be missing or out of date, by instance. */
-  problems: ReadonlySignal<Map<string, Error>>;
+  problems: ReadonlySignal<ReadonlyMap<string, Error>>;
 }
 
 /** Subscribed while anything reads its values. */
-export function perInstance<Family extends PerInstance>(family: Family): Gathered<Topics[Family]> {
-  let latest = new Map<string, Topics[Family]>();
+export function perInstance<Topic extends PerInstance>(topic: Topic): Gathered<DataOf<Topic>> {
   let unsubscribe: (() => void) | undefined;
-  const problems = signal(new Map<string, Error>());
-
-  function setProblem(error: Error | undefined, instance: string): void {
-    const changed = new Map(problems.peek());
-    if (error) changed.set(instance, error);
-    else changed.delete(instance);
-    problems.value = changed;
-  }
-
-  const values = signal<typeof latest | undefined>(undefined, {
+  const problems = signal<ReadonlyMap<string, Error>>(new Map());
+  const values = signal<ReadonlyMap<string, DataOf<Topic>> | undefined>(undefined, {
     watched() {
-      unsubscribe = broker.subscribe(family, undefined, {
-        opened() {
-          latest = new Map();
-          problems.value = new Map();
-        },
-        frame(data, instance) {
-          values.value = new Map(latest.set(instance, data));
-        },
-        failed: (error) => setProblem(error, broker.hello.peek()?.instance ?? ""),
-        problem: setProblem,
+      unsubscribe = gather(broker, topic, (gathered) => {
+        problems.value = gathered.problems;
+        if (gathered.values) values.value = gathered.values;
       });
     },
     unwatched: () => unsubscribe?.(),

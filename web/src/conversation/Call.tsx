@@ -1,5 +1,6 @@
 // A call with its result. What the person said about it is never folded away.
 
+import type { CallDetail, EntryOf, FileDiff, ResultBody, ToolFamily } from "ccmsg-client";
 import {
   Bot,
   FilePen,
@@ -15,7 +16,6 @@ import {
   Wrench,
 } from "lucide-preact";
 import type { VNode } from "preact";
-import type { CallDetail, FileDiff, ResultBody, ToolFamily } from "../protocol/types";
 import { linkHere } from "../shell/route";
 import { baseName } from "../ui/format";
 import { Spinner } from "../ui/states";
@@ -23,7 +23,6 @@ import { Change, Detail, LineCounts } from "./Detail";
 import { Fold } from "./Fold";
 import { Images } from "./Images";
 import { AgentLink, Bubble, Output, Prose, Typed } from "./parts";
-import type { EntryOf } from "./stretch";
 import { Whole } from "./Whole";
 
 /** Why a call has no result. `unread` is for one whose result may lie beyond the window. */

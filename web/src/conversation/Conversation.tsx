@@ -77,7 +77,7 @@ export function Conversation({ feed, marks, ask, onLatest, ...rest }: Props): VN
         <p class="notice warn">The transcript was rewritten. This is the new one.</p>
       )}
       <Problem error={error}>
-        <Button onClick={() => feed.resume()}>Try again</Button>
+        <Button onClick={() => feed.window.resume()}>Try again</Button>
       </Problem>
       <section
         ref={box}

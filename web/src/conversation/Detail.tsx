@@ -1,8 +1,8 @@
 // What a call asks for, in a conversation and on the card that puts it to the person.
 
 import "./detail.css";
+import type { CallDetail, FileDiff, Question } from "ccmsg-client";
 import type { VNode } from "preact";
-import type { CallDetail, FileDiff, Question } from "../protocol/types";
 import { Code, languageOf } from "../text/Code";
 import { Hunks } from "../text/Diff";
 import { Markdown } from "../text/Markdown";

@@ -1,14 +1,12 @@
 // The entries of the window in order, each result inside its call.
 
+import { type ConversationEntry, type EntryOf, is, keyOf, type View } from "ccmsg-client";
 import { MessageSquare } from "lucide-preact";
 import { Component, type ComponentChildren, Fragment, type VNode } from "preact";
-import type { ConversationEntry } from "../protocol/types";
 import { Sought } from "../text/Marked";
 import { Empty, Loading } from "../ui/states";
 import { Call, LoneResult, type Progress } from "./Call";
 import { Entry } from "./Entry";
-import type { View } from "./feed";
-import { type EntryOf, is, keyOf } from "./stretch";
 
 export interface EntriesProps {
   /** The offset of the entry that a link leads to. */

@@ -1,5 +1,6 @@
 // Every kind of entry but calls and their results.
 
+import type { ConversationEntry, MessageSender } from "ccmsg-client";
 import {
   ArrowRight,
   Bell,
@@ -12,7 +13,6 @@ import {
   Undo2,
 } from "lucide-preact";
 import type { ComponentChildren, VNode } from "preact";
-import type { ConversationEntry, MessageSender } from "../protocol/types";
 import { link, route } from "../shell/route";
 import { bytes } from "../ui/format";
 import { Fold } from "./Fold";

@@ -1,10 +1,9 @@
+import { type ConversationEntry, keyOf } from "ccmsg-client";
 import { ChevronRight, type LucideIcon } from "lucide-preact";
 import type { ComponentChildren, VNode } from "preact";
 import { useContext, useState } from "preact/hooks";
-import type { ConversationEntry } from "../protocol/types";
 import { Sought } from "../text/Marked";
 import { useFeed } from "./feed";
-import { keyOf } from "./stretch";
 
 interface Props {
   entry: ConversationEntry;

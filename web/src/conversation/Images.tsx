@@ -1,8 +1,8 @@
+import type { ConversationEntry, EntryImage } from "ccmsg-client";
 import { Image } from "lucide-preact";
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { useLoad } from "../broker/hooks";
-import type { ConversationEntry, EntryImage } from "../protocol/types";
 import { Dialog } from "../ui/Dialog";
 import { bytes } from "../ui/format";
 import { Problem } from "../ui/states";
@@ -32,7 +32,7 @@ function Thumbnail({ entry, index, size }: { entry: ConversationEntry; index: nu
   const [wasInSight, setWasInSight] = useState(false);
   const [isEnlarged, setEnlarged] = useState(false);
   const { value: address, error } = useLoad(
-    () => (wasInSight ? feed.image(entry, index) : undefined),
+    () => (wasInSight ? feed.window.image(entry, index) : undefined),
     [wasInSight],
   );
 

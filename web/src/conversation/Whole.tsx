@@ -1,7 +1,7 @@
+import type { ConversationEntry } from "ccmsg-client";
 import type { ComponentChildren, VNode } from "preact";
 import { useContext, useState } from "preact/hooks";
 import { useLoad } from "../broker/hooks";
-import type { ConversationEntry } from "../protocol/types";
 import { Sought } from "../text/Marked";
 import { Button } from "../ui/buttons";
 import { Problem, Spinner } from "../ui/states";
@@ -20,7 +20,10 @@ export function Whole<Entry extends ConversationEntry>({ entry, atOnce, children
   const isSought = useContext(Sought);
   const [requests, setRequests] = useState(0);
   const isWanted = Boolean(entry.cut) && (atOnce || isSought || requests > 0);
-  const { value, error } = useLoad(() => (isWanted ? feed.whole(entry) : undefined), [isWanted, requests]);
+  const { value, error } = useLoad(
+    () => (isWanted ? feed.window.whole(entry) : undefined),
+    [isWanted, requests],
+  );
   const isCut = entry.cut && !value;
   return (
     <>

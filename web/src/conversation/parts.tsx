@@ -1,7 +1,7 @@
 // What entries of several kinds are made of.
 
+import type { ConversationEntry } from "ccmsg-client";
 import type { ComponentChildren, VNode } from "preact";
-import type { ConversationEntry } from "../protocol/types";
 import { linkHere } from "../shell/route";
 import { Clipped } from "../text/Clipped";
 import { Code } from "../text/Code";

@@ -1,8 +1,9 @@
+import type { Source } from "ccmsg-client";
 import { useEffect, useState } from "preact/hooks";
 import { broker } from "../broker/broker";
 import { isReachable } from "../broker/mesh";
 import { route } from "../shell/route";
-import { Feed, type Source } from "./feed";
+import { Feed } from "./feed";
 
 const REMEMBERED_FEEDS = 12;
 
@@ -21,8 +22,8 @@ export function useFeedOfVisit(source: Source, at: number | undefined): Feed {
 
   const connection = isReachable(source.to_instance) && broker.hello.value;
   useEffect(() => {
-    if (connection) feed.resume();
-    return () => feed.pause();
+    if (connection) feed.window.resume();
+    return () => feed.window.pause();
   }, [feed, connection]);
   return feed;
 }

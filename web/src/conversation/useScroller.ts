@@ -56,8 +56,8 @@ export class Scroller {
   #readAhead(box: HTMLElement): void {
     const view = this.#feed.view.peek();
     if (!view || this.#feed.error.peek()) return;
-    if (view.end < view.size && roomBelow(box) < READ_AHEAD_PX) this.#feed.newer();
-    else if (view.start > 0 && box.scrollTop < READ_AHEAD_PX) this.#feed.older();
+    if (view.end < view.size && roomBelow(box) < READ_AHEAD_PX) this.#feed.window.newer();
+    else if (view.start > 0 && box.scrollTop < READ_AHEAD_PX) this.#feed.window.older();
   }
 }
 

@@ -1,6 +1,6 @@
 // The broker's allowlist for DOM ops, checked again where they take effect.
 
-import type { LiveDomOp } from "../protocol/types";
+import type { LiveDomOp } from "ccmsg-client";
 
 const words = (text: string): string[] => text.split(/\s+/);
 

@@ -1,6 +1,6 @@
 // From an element to facts about it, and back.
 
-import type { LiveElement } from "../protocol/types";
+import type { LiveElement } from "ccmsg-client";
 import { PICK_LIMITS, type Picked } from "./messages";
 
 export function describe(element: Element): Picked {

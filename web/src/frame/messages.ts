@@ -1,6 +1,6 @@
 // All that passes between the editor and the sandboxed frame.
 
-import type { LiveDomOp, LiveElement } from "../protocol/types";
+import type { LiveDomOp, LiveElement } from "ccmsg-client";
 
 export interface Load {
   type: "load";

@@ -1,4 +1,4 @@
-import type { LiveDomOp } from "../protocol/types";
+import type { LiveDomOp } from "ccmsg-client";
 import { isAllowed } from "./allowlist";
 
 /** Applies all the ops or none. The undo puts back the very nodes that were there, in their order. */

@@ -1,9 +1,9 @@
+import type { LiveAuthor, LiveEdit, LiveHistoryResult } from "ccmsg-client";
 import { Redo2, Undo2 } from "lucide-preact";
 import { h, type VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { broker } from "../broker/broker";
 import { useAction, useLoad } from "../broker/hooks";
-import type { LiveAuthor, LiveEdit, LiveHistoryResult } from "../protocol/types";
 import { linkHere, setParams } from "../shell/route";
 import { Diff } from "../text/Diff";
 import { Button } from "../ui/buttons";

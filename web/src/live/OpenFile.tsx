@@ -1,8 +1,8 @@
+import type { LiveSnapshotResult } from "ccmsg-client";
 import type { VNode } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { broker, Failure } from "../broker/broker";
 import { type Loaded, useLoad } from "../broker/hooks";
-import type { LiveSnapshotResult } from "../protocol/types";
 import { Code, languageOf } from "../text/Code";
 import { Loading, Problem } from "../ui/states";
 import { Drafts, isTouched } from "./drafts";

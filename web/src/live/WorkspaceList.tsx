@@ -1,10 +1,10 @@
+import type { LiveWorkspace } from "ccmsg-client";
 import { PenLine, Plus, X } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { broker } from "../broker/broker";
 import { useAction } from "../broker/hooks";
 import { instances, isMesh, machineName, machineParam } from "../broker/mesh";
-import type { LiveWorkspace } from "../protocol/types";
 import { useTitle } from "../shell/attention";
 import { link } from "../shell/route";
 import { Button, IconButton } from "../ui/buttons";

@@ -1,7 +1,7 @@
+import type { LiveWorkspace } from "ccmsg-client";
 import { ArrowLeft, FileText, History as HistoryIcon } from "lucide-preact";
 import type { VNode } from "preact";
 import { useTopic } from "../broker/hooks";
-import type { LiveWorkspace } from "../protocol/types";
 import { useTitle } from "../shell/attention";
 import { linkHere, route, setParams } from "../shell/route";
 import { Button } from "../ui/buttons";

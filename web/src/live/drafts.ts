@@ -1,7 +1,7 @@
 // What a person has begun to type in a file. It stays until they send or discard it.
 
 import { signal } from "@preact/signals";
-import type { LiveCommitArgs, LiveElement } from "../protocol/types";
+import type { LiveCommitArgs, LiveElement } from "ccmsg-client";
 import { draftsUnder, setDraft } from "../ui/drafts";
 import type { Place } from "./markdown/place";
 import type { Workspace } from "./workspace";

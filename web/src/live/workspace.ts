@@ -1,7 +1,7 @@
 // What the two editors share: the open workspace, and the exchanges with its agent.
 
+import type { LiveData, LivePreview, LiveRequest, LiveSnapshotResult } from "ccmsg-client";
 import type { Routing } from "../broker/broker";
-import type { LiveData, LivePreview, LiveRequest, LiveSnapshotResult } from "../protocol/types";
 import { linkHere } from "../shell/route";
 import { type Draft, type Drafts, isTouched } from "./drafts";
 

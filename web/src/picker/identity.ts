@@ -1,8 +1,8 @@
 // Whether an element is still the one that was picked. An app reuses nodes for other things and makes
 // new ones for the same, so it is known by what it says and where, and not by its node or position.
 
+import type { LiveElement } from "ccmsg-client";
 import { matching, textOf } from "../frame/elements";
-import type { LiveElement } from "../protocol/types";
 import { originOf } from "./origin";
 
 /** The last pick, if nothing but its node told it from another element. */

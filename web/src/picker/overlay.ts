@@ -1,8 +1,8 @@
 // A preview on an element that an app owns. No node of the app's is removed, since it would miss it,
 // and what the app writes meanwhile stands.
 
+import type { LiveDomOp } from "ccmsg-client";
 import { isAllowed } from "../frame/allowlist";
-import type { LiveDomOp } from "../protocol/types";
 
 interface AttributeChange {
   before: string | null;

@@ -2,11 +2,11 @@
 
 import "./find.css";
 import { signal } from "@preact/signals";
+import type { SessionFindResult } from "ccmsg-client";
 import { ChevronDown, ChevronUp, TextSearch, X } from "lucide-preact";
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { focusConversation } from "../conversation/Conversation";
-import type { SessionFindResult } from "../protocol/types";
 import type { Target } from "../session/session";
 import { route, setParams } from "../shell/route";
 import { IconButton } from "../ui/buttons";

@@ -1,5 +1,5 @@
+import type { MatchKind, SessionSearchHit, SessionSearchMatch, TextRange } from "ccmsg-client";
 import type { ComponentChild, VNode } from "preact";
-import type { MatchKind, SessionSearchHit, SessionSearchMatch, TextRange } from "../protocol/types";
 import { Place, StateBadge } from "../sessions/parts";
 import { sessionLink, sessions, titleOf } from "../sessions/roster";
 import type { Params } from "../shell/route";

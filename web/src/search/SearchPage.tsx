@@ -1,11 +1,11 @@
 import "./search.css";
+import type { SessionSearchResult } from "ccmsg-client";
 import { Search as SearchIcon, SearchX, TriangleAlert } from "lucide-preact";
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { broker } from "../broker/broker";
 import { useLoad, useTopic } from "../broker/hooks";
 import { isMesh, machineName } from "../broker/mesh";
-import type { SessionSearchResult } from "../protocol/types";
 import { useTitle } from "../shell/attention";
 import { route, setParams } from "../shell/route";
 import { Button } from "../ui/buttons";

@@ -1,7 +1,7 @@
 // From the address to the broker's arguments. A search lives in the address, so it can be bookmarked.
 
+import type { SearchScope, SessionFindArgs, SessionSearchArgs, SessionSearchMatch } from "ccmsg-client";
 import type { Routing } from "../broker/broker";
-import type { SearchScope, SessionFindArgs, SessionSearchArgs, SessionSearchMatch } from "../protocol/types";
 import type { Params } from "../shell/route";
 
 const DAY_MS = 86_400_000;

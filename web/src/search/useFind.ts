@@ -1,8 +1,8 @@
 // Stepping through a session's matches. The broker finds them, so they need not be loaded.
 
+import type { SessionFindArgs, SessionFindResult } from "ccmsg-client";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { broker } from "../broker/broker";
-import type { SessionFindArgs, SessionFindResult } from "../protocol/types";
 import type { Target } from "../session/session";
 import { route, setParams } from "../shell/route";
 import { placeParams } from "./args";

@@ -1,7 +1,7 @@
+import type { SessionSearchArgs, SessionSearchResult } from "ccmsg-client";
 import { useEffect, useState } from "preact/hooks";
 import { broker, type Routing } from "../broker/broker";
 import { instances, meshProblem } from "../broker/mesh";
-import type { SessionSearchArgs, SessionSearchResult } from "../protocol/types";
 import type { Visit } from "./visit";
 
 const PAGE = 25;

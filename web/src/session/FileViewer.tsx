@@ -1,8 +1,8 @@
+import type { DirEntry, DirListResult, FileReadResult } from "ccmsg-client";
 import { CornerLeftUp, File, Folder } from "lucide-preact";
 import type { VNode } from "preact";
 import { broker } from "../broker/broker";
 import { useLoad } from "../broker/hooks";
-import type { DirEntry, DirListResult, FileReadResult } from "../protocol/types";
 import { linkHere, route, setParams } from "../shell/route";
 import { Code, languageOf } from "../text/Code";
 import { Dialog } from "../ui/Dialog";

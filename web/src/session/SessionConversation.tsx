@@ -1,5 +1,6 @@
 // The conversation of a session or of one of its agents, with what the session's row adds to it.
 
+import type { ForkOrigin, SessionStatusData } from "ccmsg-client";
 import { ArrowLeft, ArrowRight, Bot, GitFork, History } from "lucide-preact";
 import type { VNode } from "preact";
 import { Composer } from "../acting/Composer";
@@ -8,7 +9,6 @@ import { StartButton } from "../acting/StartButton";
 import { Conversation, focusConversation } from "../conversation/Conversation";
 import { Divider } from "../conversation/Entry";
 import { useFeedOfVisit } from "../conversation/useFeedOfVisit";
-import type { ForkOrigin, SessionStatusData } from "../protocol/types";
 import { link, linkHere, route, setParams } from "../shell/route";
 import { MarkdownSurroundings, type Surroundings } from "../text/Markdown";
 import { type Session, useCarryOn, useMarkSeen } from "./session";

@@ -1,7 +1,7 @@
+import type { ForkOrigin } from "ccmsg-client";
 import { Ellipsis, GitFork } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { ForkOrigin } from "../protocol/types";
 import { Find, FindButton } from "../search/Find";
 import { Doubt, Place, StateBadge } from "../sessions/parts";
 import { titleOf } from "../sessions/roster";

@@ -1,7 +1,7 @@
+import type { SessionSummary } from "ccmsg-client";
 import { useEffect, useRef } from "preact/hooks";
 import { broker, type Routing } from "../broker/broker";
 import { type Loaded, useTopic } from "../broker/hooks";
-import type { SessionSummary } from "../protocol/types";
 import { link, route } from "../shell/route";
 import { isVisible } from "../shell/viewport";
 

@@ -1,9 +1,9 @@
+import type { SessionSummary } from "ccmsg-client";
 import { X } from "lucide-preact";
 import type { VNode } from "preact";
 import { broker } from "../broker/broker";
 import { useAction } from "../broker/hooks";
 import { machineParam } from "../broker/mesh";
-import type { SessionSummary } from "../protocol/types";
 import { IconButton } from "../ui/buttons";
 import { count } from "../ui/format";
 import { onDemand } from "../ui/onDemand";

@@ -1,11 +1,11 @@
 import "./sessions.css";
+import type { SessionSummary } from "ccmsg-client";
 import { Layers, SearchX, TriangleAlert } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { StartButton } from "../acting/StartButton";
 import { broker } from "../broker/broker";
 import { useLoad } from "../broker/hooks";
-import type { SessionSummary } from "../protocol/types";
 import { route, setParams } from "../shell/route";
 import { Button } from "../ui/buttons";
 import { plural } from "../ui/format";

@@ -1,5 +1,6 @@
 // What the list and a session's own page both say about a session.
 
+import type { SessionState, SessionSummary } from "ccmsg-client";
 import {
   Archive,
   CircleAlert,
@@ -11,7 +12,6 @@ import {
   TriangleAlert,
 } from "lucide-preact";
 import type { VNode } from "preact";
-import type { SessionState, SessionSummary } from "../protocol/types";
 import { baseName, sentence } from "../ui/format";
 import { Machine } from "../ui/Machine";
 import { Since } from "../ui/time";

@@ -1,6 +1,7 @@
 // The sessions of every machine, in the order that their brokers give them.
 
 import { computed } from "@preact/signals";
+import type { CallDetail, SessionSummary } from "ccmsg-client";
 import { broker } from "../broker/broker";
 import {
   instances,
@@ -11,7 +12,6 @@ import {
   machineParam,
   perInstance,
 } from "../broker/mesh";
-import type { CallDetail, SessionSummary } from "../protocol/types";
 import { link, type Params } from "../shell/route";
 import { baseName, sentence } from "../ui/format";
 
@@ -50,7 +50,7 @@ export const isListWhole = computed(
     instances.value.every(({ id }) => runningLists.value?.has(id)),
 );
 
-function merged(lists?: Map<string, { sessions: SessionSummary[] }>): SessionSummary[] | undefined {
+function merged(lists?: ReadonlyMap<string, { sessions: SessionSummary[] }>): SessionSummary[] | undefined {
   return lists && [...lists.values()].flatMap((list) => list.sessions).sort(byOrder);
 }
 

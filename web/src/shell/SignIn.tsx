@@ -1,6 +1,6 @@
+import type { Refusal } from "ccmsg-client";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Refusal } from "../protocol/connection";
 import { submitted } from "../ui/keys";
 import { Problem } from "../ui/states";
 import { linkProblem, signIn } from "./token";

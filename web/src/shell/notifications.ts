@@ -1,7 +1,7 @@
 // Browser notifications: one for each time that a session comes to need a person.
 
 import { computed, effect, signal } from "@preact/signals";
-import type { SessionSummary } from "../protocol/types";
+import type { SessionSummary } from "ccmsg-client";
 import { listedInstances, needy, reasonOf, sessionLink, titleOf } from "../sessions/roster";
 import { notifications } from "./preferences";
 

@@ -16,7 +16,7 @@ let stored: string | null = null;
 
 export function signIn(token: string): void {
   offered = token;
-  broker.open(token);
+  broker.openWith(token);
 }
 
 export function signOut(): void {
@@ -28,7 +28,7 @@ export function signOut(): void {
 
 export function signInFromLink(): void {
   stored = localStorage.getItem(KEY);
-  if (!followLink() && stored) broker.open(stored);
+  if (!followLink() && stored) broker.openWith(stored);
 
   addEventListener("hashchange", followLink);
   addEventListener("storage", followOtherTabs);
@@ -52,7 +52,7 @@ function followOtherTabs(): void {
   if (token === stored) return;
   stored = token;
   offered = undefined;
-  if (token) broker.open(token);
+  if (token) broker.openWith(token);
   else broker.close();
 }
 
@@ -73,7 +73,7 @@ async function redeem(code: string): Promise<void> {
     if (!reply.ok) throw new Error(text);
     signIn(text);
   } catch (error) {
-    if (stored) broker.open(stored);
+    if (stored) broker.openWith(stored);
     else linkProblem.value = error as Error;
   }
 }

@@ -1,9 +1,9 @@
 import { effect, signal } from "@preact/signals";
+import type { HelloResult } from "ccmsg-client";
 import type { FunctionComponent, VNode } from "preact";
 import { useEffect } from "preact/hooks";
 import { broker } from "../broker/broker";
 import type { Loaded } from "../broker/hooks";
-import type { HelloResult } from "../protocol/types";
 import { Button } from "./buttons";
 import { Loading, Problem } from "./states";
 

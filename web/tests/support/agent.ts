@@ -3,8 +3,8 @@
 import { randomUUID } from "node:crypto";
 import { EventEmitter, on, once } from "node:events";
 import type { TestContext } from "node:test";
+import type { LiveRequest, LiveWebProposal, Ops } from "ccmsg-client";
 import { WebSocket } from "ws";
-import type { LiveRequest, LiveWebProposal, Ops } from "../../src/protocol/types";
 import type { Bed } from "./bed";
 
 const workspace = "site";

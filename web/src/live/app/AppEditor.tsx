@@ -1,9 +1,9 @@
+import type { LiveSnapshotResult, LiveWorkspace } from "ccmsg-client";
 import { AppWindow, RotateCw } from "lucide-preact";
 import type { VNode } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { broker } from "../../broker/broker";
 import { useAction } from "../../broker/hooks";
-import type { LiveSnapshotResult, LiveWorkspace } from "../../protocol/types";
 import { Button, IconButton } from "../../ui/buttons";
 import { submitted } from "../../ui/keys";
 import { Empty, Loading, Problem } from "../../ui/states";

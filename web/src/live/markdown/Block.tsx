@@ -1,6 +1,6 @@
+import type { LiveBlock } from "ccmsg-client";
 import { Pencil, Plus, Sparkles } from "lucide-preact";
 import type { ComponentChildren, VNode } from "preact";
-import type { LiveBlock } from "../../protocol/types";
 import { Button } from "../../ui/buttons";
 
 interface Props {

@@ -1,6 +1,6 @@
+import type { LiveSnapshotResult } from "ccmsg-client";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { LiveSnapshotResult } from "../../protocol/types";
 import { Diff } from "../../text/Diff";
 import { useKeys } from "../../ui/keys";
 import { TurnCard } from "../turn/TurnCard";

@@ -1,6 +1,6 @@
+import type { LiveBlock } from "ccmsg-client";
 import type { VNode } from "preact";
 import { broker } from "../../broker/broker";
-import type { LiveBlock } from "../../protocol/types";
 import type { Draft } from "../drafts";
 import { Instruction } from "../turn/Instruction";
 import type { EditorProps } from "../workspace";

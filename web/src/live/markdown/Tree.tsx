@@ -1,9 +1,9 @@
 // Draws the broker's tree of a block. No HTML string is ever made, so text cannot become markup.
 
 import "../../text/text.css";
+import type { LiveNode, LiveNodeType, LiveTarget } from "ccmsg-client";
 import { type ComponentChild, type ComponentChildren, h, type VNode } from "preact";
 import { useMemo } from "preact/hooks";
-import type { LiveNode, LiveNodeType, LiveTarget } from "../../protocol/types";
 import { link, route } from "../../shell/route";
 import { Code } from "../../text/Code";
 import { NoPicture, Picture } from "../Picture";

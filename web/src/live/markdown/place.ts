@@ -1,6 +1,6 @@
 // Finds blocks again after the file has changed, or says that it cannot. Likeness never counts.
 
-import type { LiveBlock, LiveSnapshotResult } from "../../protocol/types";
+import type { LiveBlock, LiveSnapshotResult } from "ccmsg-client";
 
 /** Consecutive blocks, by index. It is empty for the gap above `start`. */
 export interface Span {

@@ -1,9 +1,9 @@
 // Draws only the part of a document that is near the view. Each chunk of blocks starts with a
 // `.chunk` element, which has the chunk's whole height while its blocks are left out.
 
+import type { LiveBlock } from "ccmsg-client";
 import type { RefObject } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { LiveBlock } from "../../protocol/types";
 
 const CHUNK_BLOCKS = 40;
 /** A document of up to this many blocks is drawn whole, so that the browser's find sees all of it. */

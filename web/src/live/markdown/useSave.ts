@@ -1,7 +1,7 @@
+import type { LiveBlock, LiveBlockOp } from "ccmsg-client";
 import { useEffect } from "preact/hooks";
 import { broker, Failure } from "../../broker/broker";
 import { type Action, useAction } from "../../broker/hooks";
-import type { LiveBlock, LiveBlockOp } from "../../protocol/types";
 import { type Draft, randomKey } from "../drafts";
 import type { EditorProps } from "../workspace";
 import { type Span, textOf } from "./place";

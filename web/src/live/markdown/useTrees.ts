@@ -1,6 +1,6 @@
+import type { LiveNode } from "ccmsg-client";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { broker } from "../../broker/broker";
-import type { LiveNode } from "../../protocol/types";
 import type { EditorProps } from "../workspace";
 
 /** Within the broker's limits for one call, even at three bytes a character. */

@@ -1,12 +1,12 @@
 // Picking an element, asking about it and deciding: the same for a page and for a running app.
 
 import "./page.css";
+import type { LiveElement } from "ccmsg-client";
 import { Crosshair } from "lucide-preact";
 import type { ComponentChildren, VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { broker } from "../../broker/broker";
 import type { Picked, Show } from "../../frame/messages";
-import type { LiveElement } from "../../protocol/types";
 import { Button } from "../../ui/buttons";
 import { useKeys } from "../../ui/keys";
 import { isTouched } from "../drafts";

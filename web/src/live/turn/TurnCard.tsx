@@ -1,11 +1,11 @@
 // The controls of one exchange with the agent. An accept starts at a button in here, and nowhere else.
 
+import type { LiveAction, LiveRequest } from "ccmsg-client";
 import { Check, RotateCw, Sparkles } from "lucide-preact";
 import type { ComponentChildren, VNode } from "preact";
 import { useRef } from "preact/hooks";
 import { broker, Failure } from "../../broker/broker";
 import { useAction } from "../../broker/hooks";
-import type { LiveAction, LiveRequest } from "../../protocol/types";
 import { Button } from "../../ui/buttons";
 import { useKeys } from "../../ui/keys";
 import { Problem, Spinner } from "../../ui/states";

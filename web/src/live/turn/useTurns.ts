@@ -1,5 +1,5 @@
+import type { LiveVariant } from "ccmsg-client";
 import { useState } from "preact/hooks";
-import type { LiveVariant } from "../../protocol/types";
 import { type EditorProps, type Turn, turnsOn } from "../workspace";
 
 /** A turn, with what this person has chosen to look at. */

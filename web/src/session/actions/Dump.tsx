@@ -1,8 +1,8 @@
+import type { SessionDumpWriteResult } from "ccmsg-client";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { broker } from "../../broker/broker";
 import { useAction } from "../../broker/hooks";
-import type { SessionDumpWriteResult } from "../../protocol/types";
 import { Button, Command } from "../../ui/buttons";
 import { Dialog } from "../../ui/Dialog";
 import { bytes } from "../../ui/format";

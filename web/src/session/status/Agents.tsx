@@ -1,8 +1,8 @@
 // The agent tree. Every node is a link to that agent's transcript.
 
+import type { AgentTreeGroups, AgentTreeNode } from "ccmsg-client";
 import { Bot, User } from "lucide-preact";
 import type { VNode } from "preact";
-import type { AgentTreeGroups, AgentTreeNode } from "../../protocol/types";
 import { linkHere, route } from "../../shell/route";
 import { Ago } from "../../ui/time";
 import { Described, Section, WorkState } from "./parts";

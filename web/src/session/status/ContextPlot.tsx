@@ -1,10 +1,10 @@
 // Tokens are shown raw: the transcript does not say how large the window is.
 
+import type { SessionContextUsage } from "ccmsg-client";
 import type { TargetedPointerEvent, VNode } from "preact";
 import { useState } from "preact/hooks";
 import { broker } from "../../broker/broker";
 import { useLoad } from "../../broker/hooks";
-import type { SessionContextUsage } from "../../protocol/types";
 import { count } from "../../ui/format";
 import { Clock } from "../../ui/time";
 import type { Target } from "../session";

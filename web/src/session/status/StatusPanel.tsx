@@ -1,7 +1,7 @@
+import type { SessionStatusData } from "ccmsg-client";
 import { File, Folder } from "lucide-preact";
 import type { VNode } from "preact";
 import type { Loaded } from "../../broker/hooks";
-import type { SessionStatusData } from "../../protocol/types";
 import { Doubt } from "../../sessions/parts";
 import { linkHere } from "../../shell/route";
 import { baseName } from "../../ui/format";

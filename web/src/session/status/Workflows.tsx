@@ -1,6 +1,6 @@
+import type { AgentTreeNode, AgentTreeWorkflowGroup, SessionWorkflowStatus } from "ccmsg-client";
 import { Workflow } from "lucide-preact";
 import type { VNode } from "preact";
-import type { AgentTreeNode, AgentTreeWorkflowGroup, SessionWorkflowStatus } from "../../protocol/types";
 import { Tree } from "./Agents";
 import { Described, Section, WorkState } from "./parts";
 import type { StatusProps } from "./StatusPanel";

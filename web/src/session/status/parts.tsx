@@ -1,5 +1,5 @@
+import type { SessionStatusData } from "ccmsg-client";
 import type { ComponentChildren, VNode } from "preact";
-import type { SessionStatusData } from "../../protocol/types";
 
 const TONES: [states: RegExp, tone: string][] = [
   [/^(running|active)$/, "busy"],

@@ -1,4 +1,4 @@
-// Writes src/protocol/types.ts from the schemas, which are the only place where a frame's shape is stated.
+// Writes src/types.ts from the schemas, which are the only place where a frame's shape is stated.
 
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { compile, type JSONSchema } from "json-schema-to-typescript";
@@ -38,4 +38,8 @@ const ops = table("Ops", "request.", (op) => {
   return `{ args: ${payload(`request.${op}`)}; result: ${payload(`response.${op}`)} }`;
 });
 const topics = table("Topics", "topic.", (topic) => payload(`topic.${topic}`));
-writeFileSync(new URL("../src/protocol/types.ts", import.meta.url), types + ops + topics);
+// An editor would show the generator's notes to itself beside each type's description.
+const plainTypes = types
+  .replace(/( \*\n)? \* This interface was referenced by .*\n \* via the .*\n/g, "")
+  .replace("export interface Schemas {}\n", "");
+writeFileSync(new URL("src/types.ts", import.meta.url), plainTypes + ops + topics);

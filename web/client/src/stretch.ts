@@ -1,6 +1,6 @@
 // A run of a conversation's entries, and the ways to cut one without losing count of its bytes.
 
-import type { ConversationEntry, EntryBody } from "../protocol/types";
+import type { ConversationEntry, EntryBody } from "./types.js";
 
 /** An entry whose body is of one kind. */
 export type EntryOf<Kind extends EntryBody["kind"]> = ConversationEntry & {
@@ -14,6 +14,7 @@ export interface Stretch {
   entries: ConversationEntry[];
 }
 
+/** Narrows an entry to one kind of body. */
 export function is<Kind extends EntryBody["kind"]>(
   entry: ConversationEntry,
   kind: Kind,
@@ -21,6 +22,7 @@ export function is<Kind extends EntryBody["kind"]>(
   return entry.body.kind === kind;
 }
 
+/** Tells an entry from every other of its file. */
 export function keyOf({ offset, part = 0 }: ConversationEntry): string {
   return `${offset}.${part}`;
 }

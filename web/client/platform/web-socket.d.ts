@@ -1,0 +1,1 @@
+export const WebSocket: new (url: string, protocols: string[]) => globalThis.WebSocket;
