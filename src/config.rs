@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::Context;
-use ccmsg_broker::MeshConfig;
+use ccmsg_broker::{MeshConfig, PublicUrl};
 use ccmsg_protocol::{InstanceId, WorkspaceName};
 use etcetera::BaseStrategy;
 use serde::Deserialize;
@@ -27,6 +27,10 @@ pub(crate) struct ConfigFile {
     pub(crate) config_home: Vec<PathBuf>,
     pub(crate) state_dir: Option<PathBuf>,
     pub(crate) listen: Option<SocketAddr>,
+    pub(crate) public_url: Option<PublicUrl>,
+    pub(crate) tls_listen: Option<SocketAddr>,
+    pub(crate) tls_cert: Option<PathBuf>,
+    pub(crate) tls_key: Option<PathBuf>,
     pub(crate) allow_origin: Vec<String>,
     pub(crate) workspace: BTreeMap<WorkspaceName, Workspace>,
     pub(crate) instance: Option<InstanceId>,
@@ -158,6 +162,8 @@ impl ConfigFile {
         let folder = path.parent().unwrap_or(&path);
         let single = [
             &mut file.state_dir,
+            &mut file.tls_cert,
+            &mut file.tls_key,
             &mut file.mesh_key_file,
             &mut file.nats_creds,
             &mut file.nats_tls_ca,
@@ -184,6 +190,7 @@ impl ConfigFile {
     pub(crate) fn secrets(&self) -> Vec<PathBuf> {
         let named = [
             &self.state_dir,
+            &self.tls_key,
             &self.mesh_key_file,
             &self.nats_creds,
             &self.nats_tls_ca,

@@ -4,12 +4,13 @@ use std::fmt::Write;
 
 use clap::Command;
 
-const GROUPS: [(&str, &[&str]); 6] = [
+const GROUPS: [(&str, &[&str]); 7] = [
     ("See what is going on", &["ls", "status", "tail", "wait", "files", "env", "open"]),
     (
         "Act on a session",
         &["send", "answer", "interrupt", "retry", "new", "resume", "attach", "rename", "kill"],
     ),
+    ("Away from the desk", &["pair", "device"]),
     ("Find and hand over", &["search", "dump", "origin", "archive", "forget"]),
     ("Work on a document with an agent", &["live", "workspace", "token", "mcp"]),
     ("Set up", &["serve", "service", "stop", "doctor", "hook", "mesh-key", "completions"]),

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use ccmsg_live::{Actor, Agent};
 use ccmsg_protocol::{
-    Capability, ErrorCode, Inbound, Sid, TokenGrant, Topic, WireError,
-    table::{Access, Row},
+    Allowed, Capability, DeviceGrant, ErrorCode, Inbound, Op, SessionSendArgs, Sid, TokenGrant, Topic,
+    WireError,
+    table::{Access, DeviceAccess, OPS, Row, TOPICS},
 };
 use serde::{Deserialize, Serialize};
 
@@ -15,8 +16,10 @@ pub(crate) const CAPABILITIES: [Capability; 2] = [Capability::Fork, Capability::
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Caller {
-    /// `None` is the owner's credential.
+    /// Set for an agent token.
     pub(crate) grant: Option<TokenGrant>,
+    /// Set for a paired device's token. With neither, the credential is the owner's.
+    pub(crate) device: Option<DeviceGrant>,
     pub(crate) greeted: Option<Greeted>,
     /// The live workspace that the connection attached to.
     pub(crate) attached: Option<String>,
@@ -35,7 +38,7 @@ pub(crate) enum Greeted {
 
 impl Caller {
     pub(crate) fn new(grant: Option<TokenGrant>, via: String) -> Self {
-        Self { grant, greeted: None, attached: None, via, share: Arc::default() }
+        Self { grant, device: None, greeted: None, attached: None, via, share: Arc::default() }
     }
 
     /// Who the live engine takes this to be.
@@ -53,11 +56,32 @@ impl Caller {
     /// The checks from `hello_required` to `invalid_args`, in the contract's order.
     pub(crate) fn admit(&self, inbound: &Inbound) -> Result<(), WireError> {
         self.check(&inbound.op.row, inbound.text("sid"), inbound.text("workspace"))?;
+        let is_command = inbound.name() == SessionSendArgs::NAME && inbound.frame["as_command"] == true;
+        if is_command && !self.may_send_commands() {
+            return Err(
+                ErrorCode::Forbidden.because("a paired device may send messages, but no / or ! command")
+            );
+        }
         inbound.validate()
     }
 
     pub(crate) fn admit_topic(&self, topic: &Topic) -> Result<(), WireError> {
         self.check(topic.row(), topic.subject(), topic.subject())
+    }
+
+    /// For the reply to `hello`.
+    pub(crate) fn allowed(&self) -> Allowed {
+        let name_if_allowed = |row: &Row| self.check(row, None, None).is_ok().then(|| row.name.to_owned());
+        Allowed {
+            ops: OPS.iter().filter_map(|op| name_if_allowed(&op.row)).collect(),
+            topics: TOPICS.iter().filter_map(name_if_allowed).collect(),
+            commands: self.may_send_commands(),
+        }
+    }
+
+    /// A command runs with nobody asked, so `!env` would undo a device's limits.
+    fn may_send_commands(&self) -> bool {
+        self.greeted == Some(Greeted::User) && self.device.is_none()
     }
 
     /// A `sid` or `workspace` that is missing passes here, since validation then refuses it.
@@ -101,12 +125,23 @@ impl Caller {
         if !allowed {
             return Err(ErrorCode::Forbidden.because(format!("`{}` {rule}", row.name)));
         }
+        self.check_device(row)?;
         match row.capability.filter(|needed| !CAPABILITIES.contains(needed)) {
             Some(missing) => {
                 Err(ErrorCode::CapabilityUnavailable.because(format!("this broker lacks `{missing}`")))
             }
             None => Ok(()),
         }
+    }
+
+    fn check_device(&self, row: &Row) -> Result<(), WireError> {
+        let Some(device) = &self.device else { return Ok(()) };
+        let kind = match row.device {
+            DeviceAccess::No => "a paired device",
+            DeviceAccess::Acts if device.view_only => "a view-only device",
+            DeviceAccess::Acts | DeviceAccess::Views => return Ok(()),
+        };
+        Err(ErrorCode::Forbidden.because(format!("`{}` is not for {kind}", row.name)))
     }
 }
 

@@ -3,6 +3,7 @@
 
 use std::{
     io::{self, Write},
+    net::SocketAddr,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -11,6 +12,8 @@ use ccmsg_control::start::find_program;
 use ccmsg_live::Live;
 use ccmsg_protocol::{Check, NetworkState};
 use ccmsg_watchers::{health::HomeHealth, platform, watch::Polling};
+
+use crate::public_url::PublicUrl;
 
 /// Enough for a few hundred sessions beside an editor or two.
 const COMFORTABLE_WATCHES: u64 = if cfg!(target_os = "linux") { 8192 } else { 512 };
@@ -125,6 +128,28 @@ pub(crate) fn workspaces(live: &Live) -> Vec<Check> {
         Some(Check::problem("live", format!("{}: {}", *workspace.name, error.msg), remedy))
     });
     failures.collect()
+}
+
+/// How other devices reach the broker. `plain` is where it listens without TLS.
+pub(crate) fn address(plain: SocketAddr, public_url: Option<&PublicUrl>) -> Vec<Check> {
+    let mut checks = Vec::new();
+    if !plain.ip().is_loopback() {
+        checks.push(Check::warning(
+            "address",
+            format!("other machines can connect to {plain}, and that traffic is not encrypted"),
+            "Listen on loopback, behind a TLS proxy on this machine or beside tls-listen.",
+        ));
+    }
+    checks.push(match public_url {
+        None => Check::ok("address", "no public-url is set, so no phone can be paired"),
+        Some(url) if url.is_in_clear() => Check::warning(
+            "address",
+            format!("{url} is not HTTPS, so no phone can be paired"),
+            "Serve it through TLS, and give that address as public-url.",
+        ),
+        Some(url) => Check::ok("address", format!("devices are sent to {url}")),
+    });
+    checks
 }
 
 pub(crate) fn mesh(network: NetworkState, problem: Option<String>) -> Option<Check> {

@@ -5,7 +5,7 @@ use std::{env, io, net::SocketAddr, path::PathBuf};
 use ccmsg_guard::{Guard, Places};
 use ccmsg_protocol::{InstanceId, WorkspaceName, state_files};
 
-use crate::mesh::MeshConfig;
+use crate::{mesh::MeshConfig, public_url::PublicUrl, tls::TlsConfig};
 
 /// What a broker serves, and where.
 pub struct Config {
@@ -16,6 +16,10 @@ pub struct Config {
     /// The config file, keys and credentials, in use or not, which no op may serve.
     pub secrets: Vec<PathBuf>,
     pub listen: SocketAddr,
+    /// Where other devices find the dashboard: at a proxy, or at `tls`.
+    pub public_url: Option<PublicUrl>,
+    /// A second address to listen on, with TLS.
+    pub tls: Option<TlsConfig>,
     /// Pages that may connect beside the broker's own, as `scheme://host[:port]`.
     pub allowed_origins: Vec<String>,
     /// Folders for live collaboration, beside those that the broker remembers.

@@ -5,6 +5,10 @@
 
 mod budget;
 
+mod public_url;
+
+mod tls;
+
 mod access;
 
 mod state;
@@ -41,4 +45,6 @@ mod server;
 pub use budget::BLOCKING_THREADS;
 pub use config::Config;
 pub use mesh::{MeshConfig, MeshKey};
+pub use public_url::PublicUrl;
 pub use server::Server;
+pub use tls::{TlsConfig, UnusableCertificate};

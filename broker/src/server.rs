@@ -20,8 +20,11 @@ use crate::{
     entry::{self, Door},
     local::Local,
     mesh::{Mesh, Switchboard},
+    ops::devices,
+    public_url::PublicUrl,
     router::Router,
     state::Folder,
+    tls::{Certificate, TlsConfig},
 };
 
 /// For clients to be told of the stop, and for their last replies to leave.
@@ -36,6 +39,7 @@ pub struct Server {
     door: Door,
     switchboard: Option<Switchboard>,
     tcp: TcpListener,
+    tls: Option<(TcpListener, Arc<Certificate>)>,
     unix: Option<UnixListener>,
     hooks: Option<UnixListener>,
 }
@@ -45,25 +49,22 @@ impl Server {
     pub async fn bind(mut config: Config) -> anyhow::Result<Self> {
         platform::raise_descriptor_limit();
         let folder = Folder::claim(&config.state_dir)?;
-        let tcp = match listen(config.listen) {
-            Err(error) if error.kind() == io::ErrorKind::AddrInUse => bail!(
-                "{} is taken by another program. Stop that, or choose another address with --listen \
-                 (127.0.0.1:0 takes any free port)",
-                config.listen
-            ),
-            other => other.with_context(|| {
-                format!("cannot listen on {}; choose another with --listen", config.listen)
-            })?,
-        };
+        let tcp = listen(config.listen, "--listen")?;
+        let tls = config.tls.take().map(listen_with_tls).transpose()?;
         let unix = listen_in(&folder, SOCKET);
         let hooks = listen_in(&folder, HOOK_SOCKET);
         let joined = match config.mesh.take() {
             Some(mesh) => Some(Mesh::join(mesh).await?),
             None => None,
         };
-        let allowed_origins = std::mem::take(&mut config.allowed_origins);
+        let mut allowed_origins = std::mem::take(&mut config.allowed_origins);
+        allowed_origins.extend(config.public_url.as_ref().map(PublicUrl::origin));
         let mesh = joined.as_ref().map(|joined| joined.mesh.clone());
-        let local = Local::open(config, folder, mesh, tcp.local_addr()?)?;
+        let served_tls = match &tls {
+            Some((listener, certificate)) => Some((listener.local_addr()?, certificate.clone())),
+            None => None,
+        };
+        let local = Local::open(config, folder, mesh, tcp.local_addr()?, served_tls)?;
         let instance = &local.instance;
         let switchboard = joined.map(|joined| {
             Switchboard::new(
@@ -77,16 +78,11 @@ impl Server {
         let connections = Connections {
             instance: instance.clone(),
             sessions: local.sessions.clone(),
+            devices: local.devices.clone(),
             router: Router::new(&local),
         };
-        let door = Door {
-            connections: Arc::new(connections),
-            tokens: local.tokens.clone(),
-            codes: local.codes.clone(),
-            apps: local.apps.clone(),
-            allowed_origins,
-        };
-        let server = Self { local, door, switchboard, tcp, unix, hooks };
+        let door = Door { connections: Arc::new(connections), local: local.clone(), allowed_origins };
+        let server = Self { local, door, switchboard, tcp, tls, unix, hooks };
         server.local.folder.announce(&format!("ws://{}/ws", server.address()))?;
         Ok(server)
     }
@@ -106,7 +102,16 @@ impl Server {
         address
     }
 
-    /// Whether other machines can connect.
+    /// Where it serves TLS, if it does.
+    pub fn tls_address(&self) -> Option<SocketAddr> {
+        self.local.instance.tls_address
+    }
+
+    pub fn public_url(&self) -> Option<&PublicUrl> {
+        self.local.instance.public_url.as_ref()
+    }
+
+    /// Whether other machines can connect without TLS.
     pub fn is_exposed(&self) -> bool {
         !self.local.instance.address.ip().is_loopback()
     }
@@ -118,7 +123,7 @@ impl Server {
 
     /// Serves until `stop` completes or a client asks for `instance_shutdown`.
     pub async fn run(self, stop: impl Future<Output = ()>) {
-        let Self { local, door, switchboard, tcp, unix, hooks } = self;
+        let Self { local, door, switchboard, tcp, tls, unix, hooks } = self;
         let instance = &local.instance;
         let sessions = &local.sessions;
         let upkeep = upkeep::Upkeep::start(
@@ -131,7 +136,12 @@ impl Server {
         let mut services = JoinSet::new();
         services.spawn(entry::accept_unix(door.connections.clone(), unix));
         services.spawn(entry::hook::accept_hooks(local.sessions.clone(), hooks));
-        services.spawn(entry::accept_tcp(Arc::new(door), tcp));
+        let door = Arc::new(door);
+        if let Some((listener, certificate)) = tls {
+            services.spawn(entry::tls::accept_tls(door.clone(), listener, certificate));
+        }
+        services.spawn(entry::accept_tcp(door, tcp));
+        services.spawn(devices::keep_current(local.devices.clone(), local.cells.clone()));
         services.spawn(local.sessions.clone().keep());
         services.spawn(tidy(local.clone()));
         if let Some(switchboard) = switchboard {
@@ -148,6 +158,7 @@ impl Server {
             }
         };
         let _ = tokio::join!(timeout(STOP_WITHIN, instance.connections.wait()), timeout(LEAVE_WITHIN, leave));
+        devices::save_use(local.devices.clone()).await;
         drop(upkeep);
         local.folder.withdraw();
     }
@@ -160,8 +171,25 @@ fn listen_in(folder: &Folder, name: &str) -> Option<UnixListener> {
         .ok()
 }
 
+fn listen_with_tls(config: TlsConfig) -> anyhow::Result<(TcpListener, Arc<Certificate>)> {
+    let address = config.listen;
+    let certificate = Certificate::load(config)?;
+    Ok((listen(address, "--tls-listen")?, Arc::new(certificate)))
+}
+
+/// `option` is the one that names the address.
+fn listen(address: SocketAddr, option: &str) -> anyhow::Result<TcpListener> {
+    match bind(address) {
+        Err(error) if error.kind() == io::ErrorKind::AddrInUse => bail!(
+            "{address} is taken by another program. Stop that, or choose another address with {option} \
+             (127.0.0.1:0 takes any free port)"
+        ),
+        other => other.with_context(|| format!("cannot listen on {address}; choose another with {option}")),
+    }
+}
+
 /// With a backlog deep enough for every client to reconnect at once.
-fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;

@@ -88,6 +88,8 @@ async fn serve(home: &Path) -> anyhow::Result<()> {
         unserved_homes: Vec::new(),
         secrets: Vec::new(),
         listen: (Ipv4Addr::LOCALHOST, 0).into(),
+        public_url: None,
+        tls: None,
         allowed_origins: Vec::new(),
         workspaces: vec![(WORKSPACE.parse()?, home.join(WORKSPACE))],
         instance: None,

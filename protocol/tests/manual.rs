@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs};
 
 use ccmsg_protocol::{
     schema::BUNDLE,
-    table::{Access, Effect, OPS, OpRow, Route, Row, TOPICS},
+    table::{Access, DeviceAccess, Effect, OPS, OpRow, Route, Row, TOPICS},
 };
 use serde_json::Value;
 
@@ -69,16 +69,21 @@ fn overview(heading: &str, rows: impl Iterator<Item = &'static Row>, anchor: &st
             Route::ByWorkspace => "the workspace's",
             Route::Everywhere(_) | Route::EachInstance => "all",
         };
+        let device = match row.device {
+            DeviceAccess::No => "no",
+            DeviceAccess::Views => "yes",
+            DeviceAccess::Acts => "unless view-only",
+        };
         let needs = row.capability.map(|capability| format!(", needs `{capability}`")).unwrap_or_default();
         format!(
-            "| [{0}](#{anchor}{0}) | {1} | {2} | {route}{needs} |\n",
+            "| [{0}](#{anchor}{0}) | {1} | {2} | {device} | {route}{needs} |\n",
             row.name,
             access(row.user),
             access(row.session)
         )
     });
     format!(
-        "\n## {heading}\n\n| Name | As `user` | As `session` | Instance |\n|---|---|---|---|\n{}",
+        "\n## {heading}\n\n| Name | As `user` | As `session` | As a device | Instance |\n|---|---|---|---|---|\n{}",
         lines.collect::<String>()
     )
 }

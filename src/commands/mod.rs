@@ -5,6 +5,7 @@ mod archive;
 mod attach;
 mod call;
 mod completions;
+mod device;
 mod doctor;
 mod dump;
 mod env;
@@ -19,6 +20,7 @@ mod man;
 mod mesh_key;
 mod open;
 mod origin;
+mod pair;
 mod rename;
 mod search;
 mod send;
@@ -43,6 +45,11 @@ pub(crate) enum Command {
     Serve(serve::Args),
     /// Open the dashboard in a browser
     Open,
+    /// Let a phone in, with a QR code and a narrow token of its own
+    Pair(pair::Args),
+    /// List and revoke paired devices
+    #[command(alias = "devices")]
+    Device(device::Args),
     /// List sessions, those that need you first
     Ls(ls::Args),
     /// Show a session's tasks, background work and agents
@@ -129,6 +136,8 @@ impl Command {
         match self {
             Self::Serve(args) => serve::run(args, context).await,
             Self::Open => open::run(context).await,
+            Self::Pair(args) => pair::run(args, context).await,
+            Self::Device(args) => device::run(args, context).await,
             Self::Ls(args) => ls::run(args, context).await,
             Self::Status(name) => status::run(name, context).await,
             Self::Tail(args) => tail::run(args, context).await,

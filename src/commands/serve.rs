@@ -5,7 +5,7 @@ use std::{
     path::PathBuf,
 };
 
-use ccmsg_broker::{Config, Server};
+use ccmsg_broker::{Config, PublicUrl, Server, TlsConfig, UnusableCertificate};
 use ccmsg_protocol::{ErrorCode, InstanceId, WireError, WorkspaceName};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
@@ -15,7 +15,7 @@ use tracing_subscriber::{
 };
 
 use crate::{
-    config::{MeshOptions, expand_home},
+    config::{ConfigFile, MeshOptions, expand_home},
     context::Context,
     exit::Exit,
     output::{self, line, remark, say, style::*},
@@ -48,7 +48,43 @@ pub(crate) struct Args {
     #[arg(long, hide = true)]
     detach: bool,
     #[command(flatten)]
+    reach: ReachOptions,
+    #[command(flatten)]
     mesh: MeshOptions,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "From a phone")]
+struct ReachOptions {
+    /// The HTTPS address at which other devices reach the dashboard, with any path that a proxy gives it
+    #[arg(long, value_name = "URL")]
+    public_url: Option<PublicUrl>,
+    /// Also listen on this address, with TLS, such as 0.0.0.0:8643
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    tls_listen: Option<SocketAddr>,
+    /// The certificate for that and its chain, as PEM; a renewal needs no restart
+    #[arg(long, value_name = "FILE")]
+    tls_cert: Option<PathBuf>,
+    /// That certificate's key
+    #[arg(long, value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+}
+
+impl ReachOptions {
+    fn tls(&self, file: &ConfigFile) -> Result<Option<TlsConfig>, Exit> {
+        let listen = self.tls_listen.or(file.tls_listen);
+        let certificate = self.tls_cert.clone().or(file.tls_cert.clone());
+        let key = self.tls_key.clone().or(file.tls_key.clone());
+        match (listen, certificate, key) {
+            (None, None, None) => Ok(None),
+            (Some(listen), Some(certificate), Some(key)) => Ok(Some(TlsConfig { listen, certificate, key })),
+            _ => Err(Exit::Usage(
+                "tls-cert, tls-key and tls-listen go together. tls-listen is a second address, such as \
+                 0.0.0.0:8643, while `listen` stays plain for programs on this machine"
+                    .to_owned(),
+            )),
+        }
+    }
 }
 
 pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
@@ -75,8 +111,10 @@ pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
         config_homes: homes.clone(),
         state_dir: context.state_dir.clone(),
         unserved_homes: file.all_config_homes(),
-        secrets: [file.secrets(), args.mesh.secrets()].concat(),
+        secrets: [file.secrets(), args.mesh.secrets(), Vec::from_iter(args.reach.tls_key.clone())].concat(),
         listen: args.listen.or(file.listen).unwrap_or(DEFAULT_ADDRESS),
+        tls: args.reach.tls(file)?,
+        public_url: args.reach.public_url.or(file.public_url.clone()),
         allowed_origins: args
             .allow_origin
             .iter()
@@ -94,6 +132,7 @@ pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     .map_err(|error| match error.downcast::<WireError>() {
         Ok(refusal) if refusal.code != ErrorCode::InternalError => Exit::Usage(refusal.msg).into(),
         Ok(failure) => failure.into(),
+        Err(other) if other.is::<UnusableCertificate>() => Exit::Usage(other.to_string()).into(),
         Err(other) => other,
     })?;
     // The broker is of use even if nobody reads this.
@@ -117,13 +156,23 @@ fn announce(server: &Server, homes: &[PathBuf], as_json: bool) -> io::Result<()>
         );
     }
     if as_json {
-        return output::json(&json!({"endpoint": format!("ws://{address}/ws"), "pid": std::process::id()}));
+        let mut started = json!({"endpoint": format!("ws://{address}/ws"), "pid": std::process::id()});
+        if let Some(address) = server.tls_address() {
+            started["tls_endpoint"] = json!(format!("wss://{address}/ws"));
+        }
+        return output::json(&started);
     }
     for home in homes {
         let note = if home.is_dir() { "" } else { " (not there yet)" };
         say!("Serving    {}{note}", line(&home.to_string_lossy()))?;
     }
     say!("Listening  ws://{address}/ws")?;
+    if let Some(address) = server.tls_address() {
+        say!("Listening  wss://{address}/ws")?;
+    }
+    if let Some(url) = server.public_url() {
+        say!("Public     {url} (run `ccmsg pair` to let a phone in)")?;
+    }
     if io::stdout().is_terminal() {
         say!("Dashboard  {ACCENT}http://{address}/#token={}{ACCENT:#}", server.owner_token())
     } else {

@@ -5,6 +5,7 @@ use std::{fs, path::Path};
 use crate::support::*;
 
 const STORED_TOKEN: &str = "5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f";
+const STORED_DEVICE_TOKEN: &str = "de71de71de71de71de71de71de71de71de71de71de71de71de71de71de71de71";
 
 fn format_of(path: &Path) -> u32 {
     rusqlite::Connection::open(path)
@@ -41,6 +42,22 @@ fn a_stored_copy_of_every_format_opens_whole() {
         let history = agent.ok("live_history", json!({"workspace": "docs", "path": "a.md"}))["edits"].take();
         assert_eq!(history[0]["changes"][0]["after"].as_str().map(str::trim), Some("New words."));
         assert_eq!(fs::read_to_string(document).unwrap(), "# Title\n\nNew words.\n");
+
+        if format >= 3 {
+            assert_eq!(
+                broker.value("devices")["devices"],
+                json!([{"name": "台所", "view_only": true, "created_at": 1000, "connected": false, "last_used_at": 2000}])
+            );
+            let mut device =
+                Peer::websocket(&broker.url, STORED_DEVICE_TOKEN).greeting(json!({"role": "user"}));
+            device.refused("session_interrupt", json!({"sid": sid(1)}), "forbidden");
+            let stored = rusqlite::Connection::open(&database).unwrap();
+            let subscriptions =
+                || stored.query_row("SELECT count(*) FROM push_subscriptions", [], |row| row.get(0));
+            assert_eq!(subscriptions(), Ok(1));
+            broker.user().ok("device_revoke", json!({"name": "台所"}));
+            assert_eq!(subscriptions(), Ok(0));
+        }
     }
 }
 
@@ -67,7 +84,9 @@ fn a_damaged_or_newer_database_is_reported_and_never_overwritten() {
 
 #[test]
 fn a_released_migration_never_changes() {
-    for (name, checksum) in [("1.sql", 0x19177c9a), ("1-live.sql", 0x462474a6), ("2.sql", 0x4180ec53)] {
+    for (name, checksum) in
+        [("1.sql", 0x19177c9a), ("1-live.sql", 0x462474a6), ("2.sql", 0x4180ec53), ("3.sql", 0x7240bd3d)]
+    {
         let bytes = fs::read(project("broker/src/state/migrations").join(name)).unwrap();
         assert_eq!(crc32fast::hash(&bytes), checksum, "{name} has changed; add a migration instead");
     }

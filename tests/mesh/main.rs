@@ -7,6 +7,7 @@ mod access;
 mod acting;
 mod answers;
 mod conversation;
+mod devices;
 mod fleet;
 mod history;
 mod network;

@@ -20,7 +20,7 @@ use crate::{
     outbound::{Flush, Frame, Outbox, Socket},
     router::Router,
     sessions::Sessions,
-    state::Credential,
+    state::{Credential, Devices},
 };
 
 const PING_EVERY: Duration = Duration::from_secs(15);
@@ -34,6 +34,7 @@ const FAREWELL: Duration = Duration::from_secs(1);
 pub(crate) struct Connections {
     pub(crate) instance: Arc<Instance>,
     pub(crate) sessions: Arc<Sessions>,
+    pub(crate) devices: Arc<Devices>,
     pub(crate) router: Router,
 }
 
@@ -54,10 +55,12 @@ impl Connections {
         via: String,
     ) {
         let outbox = Arc::new(Outbox::new(socket));
-        let Credential { grant, revoked } = credential;
-        let mut requests = Requests::new(self, &outbox, Caller::new(grant, via));
+        let Credential { grant, device, revoked } = credential;
+        let in_use = device.as_ref().map(|device| self.devices.begin_use(device));
+        let mut requests = Requests::new(self, &outbox, Caller { device, ..Caller::new(grant, via) });
         let instance = self.instance.clone();
         self.instance.connections.spawn(async move {
+            let _in_use = in_use;
             let talk = async {
                 let mut inbox = Inbox::new(&outbox, already_read);
                 let ending = tokio::select! {

@@ -134,7 +134,7 @@ impl Requests {
         match inbound.into_request()? {
             Request::Hello(args) => {
                 self.hello(args)?;
-                Ok(Some(frame::reply(&request_id, &self.shared.instance.introduce())))
+                Ok(Some(frame::reply(&request_id, &self.shared.instance.introduce(&self.caller))))
             }
             Request::TopicSubscribe(args) => {
                 self.subscribe(request_id, to_instance, args, held).await?;
@@ -194,6 +194,9 @@ impl Requests {
             (Role::Instance, _) => return forbidden("`role` cannot be `instance`: brokers meet over NATS"),
             (Role::User, _) if grant.is_some() => {
                 return forbidden("`role` must be `session` with an agent token");
+            }
+            (Role::Session, _) if self.caller.device.is_some() => {
+                return forbidden("`role` must be `user` with a device's token");
             }
             (Role::User, Some(_)) => {
                 return Err(ErrorCode::InvalidArgs.because("a `user` must give no `sid`"));

@@ -1,8 +1,9 @@
-//! The two ways in: WebSocket over TCP, and lines over a Unix socket.
+//! The ways in: WebSocket over TCP or TLS, and lines over a Unix socket.
 
 pub(crate) mod hook;
 mod page;
 mod sign_in;
+pub(crate) mod tls;
 mod upgrade;
 
 use std::{convert::Infallible, io, net::SocketAddr, sync::Arc, time::Duration};
@@ -14,13 +15,13 @@ use hyper::{
     Request, Response, StatusCode, body::Incoming, header, server::conn::http1, service::service_fn,
 };
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::net::{TcpListener, TcpStream, UnixListener};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpStream, UnixListener},
+};
 
 use crate::{
-    apps::Apps,
-    connection::Connections,
-    outbound::Socket,
-    state::{Credential, SignInCodes, Tokens},
+    connection::Connections, local::Local, outbound::Socket, public_url::PublicUrl, state::Credential,
 };
 
 const HEADER_BYTES: usize = 64 << 10;
@@ -30,16 +31,28 @@ type Reply = Response<Full<Bytes>>;
 /// What letting a client in over HTTP takes.
 pub(crate) struct Door {
     pub(crate) connections: Arc<Connections>,
-    pub(crate) tokens: Arc<Tokens>,
-    pub(crate) codes: Arc<SignInCodes>,
-    pub(crate) apps: Arc<Apps>,
+    pub(crate) local: Arc<Local>,
     pub(crate) allowed_origins: Vec<String>,
+}
+
+/// What carries HTTP, and after an upgrade a WebSocket.
+trait Transport: AsyncRead + AsyncWrite + Unpin + Send + 'static {
+    fn into_socket(self) -> io::Result<Socket>;
+}
+
+impl Transport for TcpStream {
+    fn into_socket(self) -> io::Result<Socket> {
+        Ok(Socket::Tcp(self))
+    }
 }
 
 pub(crate) async fn accept_tcp(door: Arc<Door>, listener: TcpListener) {
     loop {
         match listener.accept().await {
-            Ok((stream, peer)) => drop(tokio::spawn(serve_http(door.clone(), stream, peer))),
+            Ok((stream, peer)) => {
+                let _ = stream.set_nodelay(true);
+                tokio::spawn(serve_http(door.clone(), stream, peer));
+            }
             Err(error) => back_off(&error).await,
         }
     }
@@ -66,24 +79,43 @@ async fn back_off(error: &io::Error) {
     tokio::time::sleep(Duration::from_millis(250)).await;
 }
 
-async fn serve_http(door: Arc<Door>, stream: TcpStream, peer: SocketAddr) {
-    let _ = stream.set_nodelay(true);
-    let service = service_fn(|request| route(door.clone(), request, peer));
+/// `peer` is only for the audit log: behind a proxy, every stranger comes from loopback.
+async fn serve_http<T: Transport>(door: Arc<Door>, stream: T, peer: SocketAddr) {
+    let service = service_fn(|request| route::<T>(door.clone(), request, peer));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HELLO_WITHIN).max_buf_size(HEADER_BYTES);
     let _ = http.serve_connection(TokioIo::new(stream), service).with_upgrades().await;
 }
 
-async fn route(door: Arc<Door>, request: Request<Incoming>, peer: SocketAddr) -> Result<Reply, Infallible> {
-    Ok(match request.uri().path() {
-        "/ws" => upgrade::respond(&door, request, peer),
-        "/sign-in" => sign_in::respond(&door, &request),
-        _ => page::respond(request, door.apps.origins()).await,
+async fn route<T: Transport>(
+    door: Arc<Door>,
+    request: Request<Incoming>,
+    peer: SocketAddr,
+) -> Result<Reply, Infallible> {
+    let prefix = door.local.instance.public_url.as_ref().map_or("", PublicUrl::prefix);
+    let path = without_prefix(request.uri().path(), prefix).to_owned();
+    Ok(match path.as_str() {
+        "" => redirect(&format!("{prefix}/")),
+        "/ws" => upgrade::respond::<T>(&door, request, peer),
+        "/sign-in" => sign_in::respond(&door, request, peer).await,
+        _ => page::respond(request, &path, door.local.apps.origins()).await,
     })
 }
 
-fn refuse(status: StatusCode, reason: &'static str) -> Reply {
-    let mut reply = Reply::new(reason.into());
+/// Some proxies strip the public address's path, and others pass it on.
+fn without_prefix<'a>(path: &'a str, prefix: &str) -> &'a str {
+    path.strip_prefix(prefix).filter(|rest| rest.is_empty() || rest.starts_with('/')).unwrap_or(path)
+}
+
+/// The page names its files relative to itself, so its address must end in a slash.
+fn redirect(path: &str) -> Reply {
+    let mut reply = refuse(StatusCode::TEMPORARY_REDIRECT, format!("The dashboard is at {path}\n"));
+    reply.headers_mut().extend(path.parse().ok().map(|path| (header::LOCATION, path)));
+    reply
+}
+
+fn refuse(status: StatusCode, reason: impl Into<Bytes>) -> Reply {
+    let mut reply = Reply::new(Full::new(reason.into()));
     *reply.status_mut() = status;
     reply
         .headers_mut()

@@ -23,11 +23,11 @@ const FRAME_POLICY: &str = "sandbox allow-scripts; default-src 'none'; script-sr
     style-src 'unsafe-inline' data:; img-src data:; font-src data:; base-uri 'none'; form-action 'none'; \
     frame-ancestors 'self'";
 
-pub(super) async fn respond(request: Request<Incoming>, app_origins: String) -> Reply {
+pub(super) async fn respond(request: Request<Incoming>, path: &str, app_origins: String) -> Reply {
     if ![Method::GET, Method::HEAD].contains(request.method()) {
         return refuse(StatusCode::METHOD_NOT_ALLOWED, "Only GET is served here.\n");
     }
-    let name = match request.uri().path().trim_start_matches('/') {
+    let name = match path.trim_start_matches('/') {
         "" => "index.html".to_owned(),
         name => name.to_owned(),
     };

@@ -11,22 +11,22 @@ use hyper::{
     },
 };
 use hyper_util::rt::TokioIo;
-use tokio::net::TcpStream;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
-use super::{Door, Reply, refuse};
-use crate::outbound::Socket;
+use super::{Door, Reply, Transport, refuse};
 
 /// Says what was refused. By it a page tells the broker's own word from a proxy's, or from an outage.
 const REFUSED: &str = "ccmsg-refused";
 const PROTOCOL: &str = "ccmsg.v1";
 const TOKEN_PROTOCOL: &str = "ccmsg.token.";
 
-pub(super) fn respond(door: &Door, request: Request<Incoming>, peer: SocketAddr) -> Reply {
+pub(super) fn respond<T: Transport>(door: &Door, request: Request<Incoming>, peer: SocketAddr) -> Reply {
     let headers = request.headers();
     if !is_origin_allowed(headers, &door.allowed_origins) {
-        let mut reply =
-            refuse(StatusCode::FORBIDDEN, "This Origin may not connect. Name it with --allow-origin.\n");
+        let mut reply = refuse(
+            StatusCode::FORBIDDEN,
+            "This Origin may not connect. Name it with --public-url or --allow-origin.\n",
+        );
         reply.headers_mut().insert(REFUSED, HeaderValue::from_static("origin"));
         return reply;
     }
@@ -35,7 +35,8 @@ pub(super) fn respond(door: &Door, request: Request<Incoming>, peer: SocketAddr)
     let token_protocol = offered.iter().copied().find(|name| name.starts_with(TOKEN_PROTOCOL));
     let mut tokens =
         bearer(headers).into_iter().chain(token_protocol.map(|name| &name[TOKEN_PROTOCOL.len()..]));
-    let Some(credential) = tokens.find_map(|token| door.tokens.check(token)) else {
+    let check = |token| door.local.tokens.check(token).or_else(|| door.local.devices.check(token));
+    let Some(credential) = tokens.find_map(check) else {
         let mut reply = refuse(
             StatusCode::UNAUTHORIZED,
             "A valid token is required. The owner's is in the state folder.\n",
@@ -55,8 +56,12 @@ pub(super) fn respond(door: &Door, request: Request<Incoming>, peer: SocketAddr)
     let connections = door.connections.clone();
     tokio::spawn(async move {
         // Taking the bare socket back frees hyper's buffers, which matters over thousands of connections.
-        let parts = hyper::upgrade::on(request).await.ok()?.downcast::<TokioIo<TcpStream>>().ok()?;
-        let (socket, via) = (Socket::Tcp(parts.io.into_inner()), format!("WebSocket from {peer}"));
+        let parts = hyper::upgrade::on(request).await.ok()?.downcast::<TokioIo<T>>().ok()?;
+        let socket = parts.io.into_inner().into_socket().ok()?;
+        let via = match &credential.device {
+            Some(device) => format!("device {}, WebSocket from {peer}", device.name),
+            None => format!("WebSocket from {peer}"),
+        };
         connections.spawn(socket, parts.read_buf.to_vec(), credential, via);
         Some(())
     });

@@ -12,6 +12,11 @@ impl Local {
         let mut checks = checks::of_machine(homes, self.sessions.watcher.polling());
         checks.extend(checks::state(&[self.folder.join(""), self.folder.marks(), self.folder.join("cache")]));
         checks.extend(checks::workspaces(&self.live));
+        let public_url = self.instance.public_url.as_ref();
+        checks.extend(checks::address(self.instance.address, public_url));
+        if let Some(certificate) = &self.certificate {
+            checks.extend(certificate.checks(public_url));
+        }
         checks.extend(checks::mesh(self.instance.network(), self.instance.network_problem()));
         InstanceCheckResult { checks }
     }

@@ -10,7 +10,10 @@ use ccmsg_protocol::{
 use super::Local;
 use crate::{
     access::Caller,
-    ops::{Job, Reply, acting, answer, archive, control, conversation, history, naming, reading, starting},
+    ops::{
+        Job, Reply, acting, answer, archive, control, conversation, devices, history, naming, reading,
+        starting,
+    },
     workspaces,
 };
 
@@ -113,7 +116,13 @@ fn dispatch(local: Arc<Local>, job: Arc<Job>, request: Request) -> Reply {
         Request::TokenRevoke(args) =>
             job.blocking(move |_| local.tokens.revoke(&args.name).map(|()| TokenRevokeResult {})),
         Request::SignInCodeCreate(_) =>
-            job.blocking(move |_| Ok(SignInCodeCreateResult { code: local.codes.issue(Instant::now())? })),
+            job.blocking(move |_| Ok(SignInCodeCreateResult { code: local.codes.issue_for_owner(Instant::now())? })),
+        Request::DevicePair(args) =>
+            job.blocking(move |call| devices::device_pair(&local.devices, &local.codes, local.instance.public_url.as_ref(), call, args)),
+        Request::DeviceRevoke(args) =>
+            job.blocking(move |call| devices::device_revoke(&local.devices, &local.codes, call, &args)),
+        Request::DeviceLeave(_) =>
+            job.blocking(move |call| devices::device_leave(&local.devices, call)),
 
         Request::LiveWorkspaceAdd(args) =>
             job.blocking(move |_| workspaces::add(&local.cells, &local.apps, args)),

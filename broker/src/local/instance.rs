@@ -11,6 +11,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use crate::{
     access::{CAPABILITIES, Caller},
     mesh::Mesh,
+    public_url::PublicUrl,
     sessions::Sessions,
     streams::{Cell, Cells, Round},
 };
@@ -22,6 +23,9 @@ pub(crate) struct Instance {
     /// The machine's name.
     pub(crate) host: String,
     pub(crate) address: SocketAddr,
+    /// Where it also listens, with TLS.
+    pub(crate) tls_address: Option<SocketAddr>,
+    pub(crate) public_url: Option<PublicUrl>,
     pub(crate) started_at: u64,
     pub(crate) mesh: Option<Arc<Mesh>>,
     pub(crate) connections: TaskTracker,
@@ -30,7 +34,7 @@ pub(crate) struct Instance {
 
 impl Instance {
     /// The reply to `hello`.
-    pub(crate) fn introduce(&self) -> HelloResult {
+    pub(crate) fn introduce(&self, caller: &Caller) -> HelloResult {
         HelloResult {
             protocol_version: PROTOCOL_VERSION,
             instance: self.id.clone(),
@@ -38,21 +42,23 @@ impl Instance {
             capabilities: CAPABILITIES.to_vec(),
             version: VERSION.to_owned(),
             started_at: self.started_at,
+            allowed: Some(caller.allowed()),
+            device: caller.device.clone(),
         }
     }
 
     pub(super) fn ping(&self, sessions: &Sessions, caller: &Caller) -> InstancePingResult {
-        let is_owner = caller.grant.is_none();
-        let homes = if is_owner { sessions.catalogue.homes().paths() } else { &[] };
+        let is_person = caller.grant.is_none();
+        let homes = if is_person { sessions.catalogue.homes().paths() } else { &[] };
         InstancePingResult {
             instance: self.id.clone(),
             version: VERSION.to_owned(),
             pid: std::process::id().into(),
             started_at: self.started_at,
             clients: self.connections.len() as u64,
-            http: vec![self.address.to_string()],
+            http: [self.address].iter().chain(&self.tls_address).map(SocketAddr::to_string).collect(),
             network: self.network(),
-            network_problem: self.network_problem().filter(|_| is_owner),
+            network_problem: self.network_problem().filter(|_| is_person),
             config_dirs: homes.iter().map(|home| home.to_string_lossy().into_owned()).collect(),
             tasks: Some(tokio::runtime::Handle::current().metrics().num_alive_tasks() as u64),
             polling: Some(sessions.watcher.is_polling()),

@@ -24,8 +24,9 @@ use crate::{
     config::Config,
     mesh::{KnownMember, Mesh},
     sessions::Sessions,
-    state::{Acts, Audit, Folder, JsonFile, SignInCodes, Tokens, database},
+    state::{Acts, Audit, Devices, Folder, JsonFile, SignInCodes, Tokens, database},
     streams::Cells,
+    tls::Certificate,
     workspaces,
 };
 
@@ -38,13 +39,15 @@ pub(crate) struct Local {
     pub(crate) live: Arc<Live>,
     pub(crate) apps: Arc<Apps>,
     pub(crate) tokens: Arc<Tokens>,
-    pub(crate) codes: Arc<SignInCodes>,
+    pub(crate) devices: Arc<Devices>,
+    pub(crate) codes: SignInCodes,
+    pub(crate) audit: Audit,
     pub(crate) cache: Cache,
     pub(crate) cells: Arc<Cells>,
     pub(crate) members: JsonFile<Vec<KnownMember>>,
     guard: Guard,
     acts: Acts,
-    audit: Audit,
+    certificate: Option<Arc<Certificate>>,
     trust_mesh: bool,
     /// Last, so that its lock is released only after the database is closed.
     pub(crate) folder: Folder,
@@ -56,6 +59,7 @@ impl Local {
         folder: Folder,
         mesh: Option<Arc<Mesh>>,
         address: SocketAddr,
+        tls: Option<(SocketAddr, Arc<Certificate>)>,
     ) -> anyhow::Result<Arc<Self>> {
         let guard = config.guard()?;
         let host = platform::host_name();
@@ -88,10 +92,13 @@ impl Local {
         let archive = Archive::new(&catalogue, &id);
         let transcripts = Transcripts::new(&catalogue, folder.marks());
         let sessions = Sessions::new(&id, &catalogue, transcripts, &cache, &database, &watcher, &cells)?;
+        let (tls_address, certificate) = tls.unzip();
         let instance = Instance {
             id,
             host,
             address,
+            tls_address,
+            public_url: config.public_url,
             started_at: now_ms(),
             mesh,
             connections: TaskTracker::new(),
@@ -106,7 +113,9 @@ impl Local {
             live,
             apps: Arc::new(apps),
             tokens: Arc::new(Tokens::load(&folder.owner_token, &database)?),
-            codes: Arc::new(SignInCodes::new(&folder.owner_token)),
+            devices: Arc::new(Devices::load(&database)?),
+            codes: SignInCodes::default(),
+            certificate,
             guard,
             cache,
             cells,

@@ -8,7 +8,7 @@ use super::Local;
 use crate::{
     access::Caller,
     budget,
-    ops::{conversation, history},
+    ops::{conversation, devices, history},
     streams::Opened,
     workspaces,
 };
@@ -52,6 +52,7 @@ fn open(local: &Local, caller: &Caller, topic: Topic) -> Result<Opened, WireErro
         Topic::SessionStatus(sid) => sessions.status_cell(sid)?,
         Topic::SessionSummary(sid) => sessions.row_cell(sid)?,
         Topic::SearchProgress => history::search_progress_cell(cells, search),
+        Topic::Devices => devices::devices_cell(cells, &local.devices),
         Topic::LiveWorkspaces => workspaces::list_cell(cells, live, apps),
         Topic::Live(name) => workspaces::view_cell(cells, live, name),
     };

@@ -7,6 +7,7 @@ pub(crate) mod archive;
 mod call;
 pub(crate) mod control;
 pub(crate) mod conversation;
+pub(crate) mod devices;
 pub(crate) mod history;
 pub(crate) mod naming;
 pub(crate) mod reading;

@@ -1,4 +1,4 @@
-//! A client's socket, of either kind, usable from any thread without waiting.
+//! A client's socket, of any kind, usable from any thread without waiting.
 
 use std::{
     io::{self, IoSlice},
@@ -7,10 +7,13 @@ use std::{
 };
 
 use tokio::net::{TcpStream, UnixStream};
+use tokio_util::sync::DropGuard;
 
 pub(crate) enum Socket {
     /// Carries WebSocket frames.
     Tcp(TcpStream),
+    /// Carries WebSocket frames to a task that encrypts them, and that is told when this is dropped.
+    Tls { stream: UnixStream, _ended: DropGuard },
     /// Carries plain lines.
     Unix(UnixStream),
 }
@@ -19,14 +22,14 @@ macro_rules! on_stream {
     ($socket:expr, $stream:ident => $use:expr) => {
         match $socket {
             Socket::Tcp($stream) => $use,
-            Socket::Unix($stream) => $use,
+            Socket::Tls { stream: $stream, .. } | Socket::Unix($stream) => $use,
         }
     };
 }
 
 impl Socket {
     pub(crate) fn is_websocket(&self) -> bool {
-        matches!(self, Self::Tcp(_))
+        !matches!(self, Self::Unix(_))
     }
 
     pub(crate) fn poll_read_ready(&self, context: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -9,9 +9,10 @@ use rusqlite_migration::{M, Migrations};
 
 /// A format version is a position in this list. Add to its end, and never edit an entry:
 /// `tests/faults/stored/` holds a database of each version, and each must keep opening.
-static MIGRATIONS: [&str; 2] = [
+static MIGRATIONS: [&str; 3] = [
     concat!(include_str!("migrations/1.sql"), include_str!("migrations/1-live.sql")),
     include_str!("migrations/2.sql"),
+    include_str!("migrations/3.sql"),
 ];
 
 pub(crate) type Database = Arc<Mutex<Connection>>;
@@ -37,6 +38,7 @@ pub(crate) fn connect(path: &Path) -> rusqlite::Result<Connection> {
     connection.pragma_update(None, "journal_mode", "WAL")?;
     connection.pragma_update(None, "synchronous", "FULL")?;
     connection.pragma_update(None, "secure_delete", true)?;
+    connection.pragma_update(None, "foreign_keys", true)?;
     // On macOS a plain fsync leaves the data in the drive's cache.
     connection.pragma_update(None, "fullfsync", true)?;
     Ok(connection)

@@ -3,6 +3,7 @@
 mod acts;
 mod audit;
 pub(crate) mod database;
+mod devices;
 mod folder;
 mod json_file;
 pub(crate) mod sessions;
@@ -11,7 +12,8 @@ mod tokens;
 
 pub(crate) use acts::Acts;
 pub(crate) use audit::Audit;
+pub(crate) use devices::Devices;
 pub(crate) use folder::Folder;
 pub(crate) use json_file::JsonFile;
-pub(crate) use sign_in::SignInCodes;
+pub(crate) use sign_in::{Offer, Rejection, SignInCodes};
 pub(crate) use tokens::{Credential, Tokens, new_secret};

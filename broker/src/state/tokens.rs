@@ -2,9 +2,11 @@
 
 use std::{collections::HashMap, io};
 
-use ccmsg_protocol::{ErrorCode, TokenCreateArgs, TokenCreateResult, TokenGrant, WireError, now_ms};
+use ccmsg_protocol::{
+    DeviceGrant, ErrorCode, TokenCreateArgs, TokenCreateResult, TokenGrant, WireError, now_ms,
+};
 use parking_lot::Mutex;
-use rusqlite::params;
+use rusqlite::{Connection, params};
 use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
@@ -20,6 +22,7 @@ pub(crate) struct Tokens {
 #[derive(Clone, Default)]
 pub(crate) struct Credential {
     pub(crate) grant: Option<TokenGrant>,
+    pub(crate) device: Option<DeviceGrant>,
     pub(crate) revoked: CancellationToken,
 }
 
@@ -27,6 +30,7 @@ impl Tokens {
     pub(crate) fn load(owner_token: &str, database: &Database) -> anyhow::Result<Self> {
         let mut by_hash = HashMap::from([(hash(owner_token), Credential::default())]);
         let connection = database.lock();
+        forget_earlier_owner(&connection, owner_token)?;
         let mut statement = connection.prepare("SELECT * FROM agent_tokens")?;
         let mut rows = statement.query([])?;
         while let Some(row) = rows.next()? {
@@ -102,11 +106,27 @@ impl Tokens {
     }
 }
 
+/// Replacing the owner's token also ends the pushes to the browsers that held the old one.
+fn forget_earlier_owner(connection: &Connection, owner_token: &str) -> rusqlite::Result<()> {
+    let sha256 = hash(owner_token);
+    let mut same =
+        connection.prepare("SELECT 1 FROM kept_values WHERE name = 'owner_sha256' AND value = ?")?;
+    if !same.exists([sha256])? {
+        connection.execute("DELETE FROM push_subscriptions WHERE device IS NULL", [])?;
+        connection.execute("INSERT OR REPLACE INTO kept_values VALUES ('owner_sha256', ?)", [sha256])?;
+    }
+    Ok(())
+}
+
 /// 256 random bits, in hex.
 pub(crate) fn new_secret() -> io::Result<String> {
-    let mut bytes = [0; 32];
+    Ok(hex::encode(random::<32>()?))
+}
+
+pub(super) fn random<const BYTES: usize>() -> io::Result<[u8; BYTES]> {
+    let mut bytes = [0; BYTES];
     getrandom::fill(&mut bytes).map_err(io::Error::other)?;
-    Ok(hex::encode(bytes))
+    Ok(bytes)
 }
 
 pub(super) fn hash(token: &str) -> [u8; 32] {

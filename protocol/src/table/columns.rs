@@ -8,6 +8,7 @@ pub struct Row {
     pub name: &'static str,
     pub user: Access,
     pub session: Access,
+    pub device: DeviceAccess,
     pub route: Route,
     pub capability: Option<Capability>,
 }
@@ -44,6 +45,16 @@ pub enum Access {
     Attached,
     /// For a workspace that its token names, with the write grant.
     WriteGrant,
+}
+
+/// Which paired devices may use an op or topic. A device greets as a user, and gets no more than one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum DeviceAccess {
+    No,
+    /// Every device, also one that is view-only.
+    Views,
+    /// A device that is not view-only.
+    Acts,
 }
 
 /// Which instance answers when `to_instance` does not say.

@@ -10,11 +10,12 @@ macro_rules! optional {
 }
 
 macro_rules! row {
-    ($name:literal, $user:ident, $session:ident, $route:ident $(($merge:ident))? $(, $capability:ident)?) => {
+    ($name:literal, $user:ident, $session:ident, $device:ident, $route:ident $(($merge:ident))? $(, $capability:ident)?) => {
         Row {
             name: $name,
             user: Access::$user,
             session: Access::$session,
+            device: DeviceAccess::$device,
             route: Route::$route $((Merge::$merge))?,
             capability: optional!($(Capability::$capability)?),
         }
@@ -24,12 +25,12 @@ macro_rules! row {
 macro_rules! ops {
     ($(
         $variant:ident $name:literal $args:ident -> $result:ident:
-        $user:ident, $session:ident, $route:ident $(($merge:ident))?, $lane:ident, $reply:ident, $effect:ident
-        $(, $capability:ident)?;
+        $user:ident, $session:ident, $device:ident, $route:ident $(($merge:ident))?,
+        $lane:ident, $reply:ident, $effect:ident $(, $capability:ident)?;
     )+) => {
         /// Every op.
         pub static OPS: &[OpRow] = &[$(OpRow {
-            row: row!($name, $user, $session, $route $(($merge))? $(, $capability)?),
+            row: row!($name, $user, $session, $device, $route $(($merge))? $(, $capability)?),
             lane: Lane::$lane,
             reply: ReplySize::$reply,
             effect: Effect::$effect,
@@ -60,10 +61,10 @@ macro_rules! ops {
 macro_rules! topics {
     ($(
         $variant:ident $(($parameter:ident: $type:ty))? $name:literal:
-        $user:ident, $session:ident, $route:ident, $carrier:ident;
+        $user:ident, $session:ident, $device:ident, $route:ident, $carrier:ident;
     )+) => {
         /// Every topic family.
-        pub static TOPICS: &[Row] = &[$(row!($name, $user, $session, $route)),+];
+        pub static TOPICS: &[Row] = &[$(row!($name, $user, $session, $device, $route)),+];
 
         /// A topic's name, parsed.
         #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -84,7 +85,7 @@ macro_rules! topics {
             /// What the table says of this topic's family.
             pub fn row(&self) -> &'static Row {
                 match self {
-                    $(Self::$variant { .. } => const { &row!($name, $user, $session, $route) }),+
+                    $(Self::$variant { .. } => const { &row!($name, $user, $session, $device, $route) }),+
                 }
             }
 

@@ -11,146 +11,153 @@ use crate::*;
 
 ops! {
     // variant "name" arguments -> result:
-    //     as a user, as a session, route, lane, reply size, effect[, capability];
+    //     as a user, as a session, as a device, route, lane, reply size, effect[, capability];
     Hello "hello" HelloArgs -> HelloResult:
-        Ungreeted, Ungreeted, Connection, Inline, Small, Reads;
+        Ungreeted, Ungreeted, Views, Connection, Inline, Small, Reads;
     InstancePing "instance_ping" InstancePingArgs -> InstancePingResult:
-        Ungreeted, Ungreeted, Here, Inline, Small, Reads;
+        Ungreeted, Ungreeted, Views, Here, Inline, Small, Reads;
     InstanceCheck "instance_check" InstanceCheckArgs -> InstanceCheckResult:
-        Yes, No, Here, Scan, Small, Reads;
+        Yes, No, No, Here, Scan, Small, Reads;
     InstanceShutdown "instance_shutdown" InstanceShutdownArgs -> InstanceShutdownResult:
-        Yes, No, Here, Quick, Small, Changes;
+        Yes, No, No, Here, Quick, Small, Changes;
     TopicSubscribe "topic_subscribe" TopicSubscribeArgs -> TopicSubscribeResult:
-        Yes, Yes, Connection, Inline, Small, Reads;
+        Yes, Yes, Views, Connection, Inline, Small, Reads;
     TopicUnsubscribe "topic_unsubscribe" TopicUnsubscribeArgs -> TopicUnsubscribeResult:
-        Yes, Yes, Connection, Inline, Small, Reads;
+        Yes, Yes, Views, Connection, Inline, Small, Reads;
 
     TranscriptRead "transcript_read" TranscriptReadArgs -> TranscriptReadResult:
-        Yes, OwnTranscript, BySid, Quick, Large, Reads;
+        Yes, OwnTranscript, Views, BySid, Quick, Large, Reads;
     ConversationRead "conversation_read" ConversationReadArgs -> ConversationReadResult:
-        Yes, OwnTranscript, BySid, Scan, Large, Reads;
+        Yes, OwnTranscript, Views, BySid, Scan, Large, Reads;
     ConversationEntryRead "conversation_entry_read" ConversationEntryReadArgs -> ConversationEntryReadResult:
-        Yes, OwnTranscript, BySid, Scan, Large, Reads;
+        Yes, OwnTranscript, Views, BySid, Scan, Large, Reads;
     ConversationImageRead "conversation_image_read" ConversationImageReadArgs -> ConversationImageReadResult:
-        Yes, OwnTranscript, BySid, Scan, Large, Reads;
+        Yes, OwnTranscript, Views, BySid, Scan, Large, Reads;
     SessionContextHistory "session_context_history" SessionContextHistoryArgs -> SessionContextHistoryResult:
-        Yes, No, BySid, Scan, Small, Reads;
+        Yes, No, Views, BySid, Scan, Small, Reads;
     FileRead "file_read" FileReadArgs -> FileReadResult:
-        Yes, OwnFiles, BySid, Scan, Large, Reads;
+        Yes, OwnFiles, No, BySid, Scan, Large, Reads;
     DirList "dir_list" DirListArgs -> DirListResult:
-        Yes, OwnFiles, BySid, Scan, Large, Reads;
+        Yes, OwnFiles, No, BySid, Scan, Large, Reads;
 
     SessionKill "session_kill" SessionKillArgs -> SessionKillResult:
-        Yes, No, WhereverRunning(AllTerminated), Wait, Small, Audited;
+        Yes, No, No, WhereverRunning(AllTerminated), Wait, Small, Audited;
     SessionRename "session_rename" SessionRenameArgs -> SessionRenameResult:
-        Yes, No, BySid, Wait, Small, Audited, Terminal;
+        Yes, No, No, BySid, Wait, Small, Audited, Terminal;
     SessionAnswer "session_answer" SessionAnswerArgs -> SessionAnswerResult:
-        Yes, No, BySid, Wait, Small, RunsCode;
+        Yes, No, Acts, BySid, Wait, Small, RunsCode;
     SessionEnvRead "session_env_read" SessionEnvReadArgs -> SessionEnvReadResult:
-        Yes, No, BySid, Quick, Large, Audited;
+        Yes, No, No, BySid, Quick, Large, Audited;
 
     SessionSend "session_send" SessionSendArgs -> SessionSendResult:
-        Yes, No, BySid, Wait, Small, RunsCode;
+        Yes, No, Acts, BySid, Wait, Small, RunsCode;
     SessionRetry "session_retry" SessionRetryArgs -> SessionRetryResult:
-        Yes, No, BySid, Wait, Small, RunsCode;
+        Yes, No, Acts, BySid, Wait, Small, RunsCode;
     SessionInterrupt "session_interrupt" SessionInterruptArgs -> SessionInterruptResult:
-        Yes, No, BySid, Wait, Small, RunsCode;
+        Yes, No, Acts, BySid, Wait, Small, RunsCode;
     SessionTurnRead "session_turn_read" SessionTurnReadArgs -> SessionTurnReadResult:
-        Yes, No, BySid, Scan, Small, Reads;
+        Yes, No, Views, BySid, Scan, Small, Reads;
     SessionAttach "session_attach" SessionAttachArgs -> SessionAttachResult:
-        Yes, No, BySid, Wait, Small, Reads;
+        Yes, No, No, BySid, Wait, Small, Reads;
     SessionNew "session_new" SessionNewArgs -> SessionNewResult:
-        Yes, No, Here, Wait, Small, RunsCode;
+        Yes, No, No, Here, Wait, Small, RunsCode;
     SessionResume "session_resume" SessionResumeArgs -> SessionResumeResult:
-        Yes, No, BySid, Wait, Small, RunsCode;
+        Yes, No, No, BySid, Wait, Small, RunsCode;
 
     SessionSearch "session_search" SessionSearchArgs -> SessionSearchResult:
-        Yes, No, Everywhere(SearchHits), Search, Large, Reads;
-    SessionFind "session_find" SessionFindArgs -> SessionFindResult: Yes, No, BySid, Search, Large, Reads;
+        Yes, No, Views, Everywhere(SearchHits), Search, Large, Reads;
+    SessionFind "session_find" SessionFindArgs -> SessionFindResult: Yes, No, Views, BySid, Search, Large, Reads;
     SessionDumpWrite "session_dump_write" SessionDumpWriteArgs -> SessionDumpWriteResult:
-        Yes, No, BySid, Scan, Small, Audited;
+        Yes, No, No, BySid, Scan, Small, Audited;
     SessionForkOrigin "session_fork_origin" SessionForkOriginArgs -> SessionForkOriginResult:
-        Yes, No, BySid, Scan, Small, Reads, Fork;
+        Yes, No, Views, BySid, Scan, Small, Reads, Fork;
     SessionMarkSeen "session_mark_seen" SessionMarkSeenArgs -> SessionMarkSeenResult:
-        Yes, No, BySid, Scan, Small, Changes;
+        Yes, No, Acts, BySid, Scan, Small, Changes;
     SessionLastLiveRemove "session_last_live_remove" SessionLastLiveRemoveArgs -> SessionLastLiveRemoveResult:
-        Yes, No, Everywhere(AnyRemoved), Quick, Small, Changes;
+        Yes, No, No, Everywhere(AnyRemoved), Quick, Small, Changes;
     SessionResolve "session_resolve" SessionResolveArgs -> SessionResolveResult:
-        Yes, No, Everywhere(BestNamed), Scan, Small, Reads;
+        Yes, No, Views, Everywhere(BestNamed), Scan, Small, Reads;
 
     ArchiveStatus "archive_status" ArchiveStatusArgs -> ArchiveState:
-        Yes, No, Here, Scan, Small, Reads;
+        Yes, No, No, Here, Scan, Small, Reads;
     ArchiveSync "archive_sync" ArchiveSyncArgs -> ArchiveState:
-        Yes, No, Here, Wait, Small, Changes;
+        Yes, No, No, Here, Wait, Small, Changes;
     ArchiveChoose "archive_choose" ArchiveChooseArgs -> ArchiveState:
-        Yes, No, Here, Wait, Small, Audited;
+        Yes, No, No, Here, Wait, Small, Audited;
     ArchiveRemove "archive_remove" ArchiveRemoveArgs -> ArchiveRemoveResult:
-        Yes, No, BySid, Wait, Small, Audited;
+        Yes, No, No, BySid, Wait, Small, Audited;
     ArchiveRestore "archive_restore" ArchiveRestoreArgs -> ArchiveRestoreResult:
-        Yes, No, BySid, Wait, Small, Audited;
+        Yes, No, No, BySid, Wait, Small, Audited;
 
     TokenCreate "token_create" TokenCreateArgs -> TokenCreateResult:
-        Yes, No, Here, Quick, Small, Changes;
+        Yes, No, No, Here, Quick, Small, Changes;
     TokenList "token_list" TokenListArgs -> TokenListResult:
-        Yes, No, Here, Quick, Small, Reads;
+        Yes, No, No, Here, Quick, Small, Reads;
     TokenRevoke "token_revoke" TokenRevokeArgs -> TokenRevokeResult:
-        Yes, No, Here, Quick, Small, Changes;
+        Yes, No, No, Here, Quick, Small, Changes;
     SignInCodeCreate "sign_in_code_create" SignInCodeCreateArgs -> SignInCodeCreateResult:
-        Yes, No, Here, Quick, Small, RunsCode;
+        Yes, No, No, Here, Quick, Small, RunsCode;
+    DevicePair "device_pair" DevicePairArgs -> DevicePairResult:
+        Yes, No, No, Here, Quick, Small, RunsCode;
+    DeviceRevoke "device_revoke" DeviceRevokeArgs -> DeviceRevokeResult:
+        Yes, No, No, Here, Quick, Small, Audited;
+    DeviceLeave "device_leave" DeviceLeaveArgs -> DeviceRevokeResult:
+        Yes, No, Views, Here, Quick, Small, Audited;
 
     LiveWorkspaceAdd "live_workspace_add" LiveWorkspaceAddArgs -> LiveWorkspaceAddResult:
-        Yes, No, Here, Live, Small, Changes;
+        Yes, No, No, Here, Live, Small, Changes;
     LiveWorkspaceRemove "live_workspace_remove" LiveWorkspaceRemoveArgs -> LiveWorkspaceRemoveResult:
-        Yes, No, Here, Live, Small, Changes;
+        Yes, No, No, Here, Live, Small, Changes;
     LiveWorkspaceList "live_workspace_list" LiveWorkspaceListArgs -> LiveWorkspaceListResult:
-        Yes, Owner, Here, Quick, Small, Reads;
+        Yes, Owner, No, Here, Quick, Small, Reads;
     LiveFiles "live_files" LiveFilesArgs -> LiveFilesResult:
-        Yes, InWorkspace, ByWorkspace, Live, Large, Reads;
+        Yes, InWorkspace, No, ByWorkspace, Live, Large, Reads;
     LiveAssetRead "live_asset_read" LiveAssetReadArgs -> LiveAssetReadResult:
-        Yes, No, ByWorkspace, Live, Large, Reads;
+        Yes, No, No, ByWorkspace, Live, Large, Reads;
     LiveSnapshot "live_snapshot" LiveSnapshotArgs -> LiveSnapshotResult:
-        Yes, InWorkspace, ByWorkspace, Live, Large, Reads;
+        Yes, InWorkspace, No, ByWorkspace, Live, Large, Reads;
     LiveRender "live_render" LiveRenderArgs -> LiveRenderResult:
-        Yes, No, ByWorkspace, Live, Large, Reads;
+        Yes, No, No, ByWorkspace, Live, Large, Reads;
     LiveAttach "live_attach" LiveAttachArgs -> LiveAttachResult:
-        No, Attachable, ByWorkspace, Live, Small, Changes;
+        No, Attachable, No, ByWorkspace, Live, Small, Changes;
     LiveRequest "live_request" LiveRequestArgs -> LiveRequestResult:
-        Yes, No, ByWorkspace, Live, Small, Changes;
+        Yes, No, No, ByWorkspace, Live, Small, Changes;
     LiveReply "live_reply" LiveReplyArgs -> LiveReplyResult:
-        No, Attached, ByWorkspace, Live, Small, Changes;
+        No, Attached, No, ByWorkspace, Live, Small, Changes;
     LiveSubmitMarkdown "live_submit_markdown" LiveSubmitMarkdownArgs -> LiveSubmitMarkdownResult:
-        No, Attached, ByWorkspace, Live, Small, Changes;
+        No, Attached, No, ByWorkspace, Live, Small, Changes;
     LiveSubmitWeb "live_submit_web" LiveSubmitWebArgs -> LiveSubmitWebResult:
-        No, Attached, ByWorkspace, Live, Small, Changes;
+        No, Attached, No, ByWorkspace, Live, Small, Changes;
     LivePreviewRead "live_preview_read" LivePreviewReadArgs -> LivePreviewReadResult:
-        Yes, Attached, ByWorkspace, Live, Large, Reads;
+        Yes, Attached, No, ByWorkspace, Live, Large, Reads;
     LiveResolve "live_resolve" LiveResolveArgs -> LiveResolveResult:
-        Yes, No, ByWorkspace, Live, Small, Changes;
+        Yes, No, No, ByWorkspace, Live, Small, Changes;
     LiveCommit "live_commit" LiveCommitArgs -> LiveCommitResult:
-        Yes, WriteGrant, ByWorkspace, Live, Small, Changes;
+        Yes, WriteGrant, No, ByWorkspace, Live, Small, Changes;
     LiveRevert "live_revert" LiveRevertArgs -> LiveRevertResult:
-        Yes, No, ByWorkspace, Live, Small, Changes;
+        Yes, No, No, ByWorkspace, Live, Small, Changes;
     LiveHistory "live_history" LiveHistoryArgs -> LiveHistoryResult:
-        Yes, InWorkspace, ByWorkspace, Live, Large, Reads;
+        Yes, InWorkspace, No, ByWorkspace, Live, Large, Reads;
 }
 
 topics! {
-    // variant(parameter) "name": as a user, as a session, route, carrier;
-    Instances "instances": Yes, No, Here, Cell;
-    Agents "agents": Yes, No, EachInstance, Cell;
-    Peers "peers": Yes, Owner, EachInstance, Cell;
-    RunningSessions "running_sessions": Yes, No, EachInstance, Cell;
-    EndedSessions "ended_sessions": Yes, No, EachInstance, Cell;
-    Sessions "sessions": Yes, No, EachInstance, Cell;
-    SessionErrors "session_errors": Yes, No, EachInstance, Cell;
-    SearchProgress "search_progress": Yes, No, Here, Cell;
-    SessionSummary(sid: Sid) "session_summary": Yes, No, BySid, Cell;
-    SessionStatus(sid: Sid) "session_status": Yes, No, BySid, Cell;
-    Transcript(sid: Sid) "transcript": Yes, No, BySid, Feed;
-    Conversation(name: ConversationName) "conversation": Yes, No, BySid, Feed;
-    LiveWorkspaces "live_workspaces": Yes, No, EachInstance, Cell;
-    Live(workspace: WorkspaceName) "live": Yes, No, ByWorkspace, Cell;
-    LiveRequests(workspace: WorkspaceName) "live_requests": No, Attached, ByWorkspace, Presence;
+    // variant(parameter) "name": as a user, as a session, as a device, route, carrier;
+    Instances "instances": Yes, No, Views, Here, Cell;
+    Agents "agents": Yes, No, Views, EachInstance, Cell;
+    Peers "peers": Yes, Owner, Views, EachInstance, Cell;
+    RunningSessions "running_sessions": Yes, No, Views, EachInstance, Cell;
+    EndedSessions "ended_sessions": Yes, No, Views, EachInstance, Cell;
+    Sessions "sessions": Yes, No, Views, EachInstance, Cell;
+    SessionErrors "session_errors": Yes, No, Views, EachInstance, Cell;
+    SearchProgress "search_progress": Yes, No, Views, Here, Cell;
+    SessionSummary(sid: Sid) "session_summary": Yes, No, Views, BySid, Cell;
+    SessionStatus(sid: Sid) "session_status": Yes, No, Views, BySid, Cell;
+    Transcript(sid: Sid) "transcript": Yes, No, Views, BySid, Feed;
+    Conversation(name: ConversationName) "conversation": Yes, No, Views, BySid, Feed;
+    Devices "devices": Yes, No, No, Here, Cell;
+    LiveWorkspaces "live_workspaces": Yes, No, No, EachInstance, Cell;
+    Live(workspace: WorkspaceName) "live": Yes, No, No, ByWorkspace, Cell;
+    LiveRequests(workspace: WorkspaceName) "live_requests": No, Attached, No, ByWorkspace, Presence;
 }
 
 /// Ops of the protocol's generation that need a capability which is not announced here. They answer
@@ -185,8 +192,14 @@ pub(crate) fn unserved_op(name: &str) -> Option<&'static OpRow> {
 }
 
 const fn unserved(name: &'static str) -> OpRow {
-    let row =
-        Row { name, user: Access::Unserved, session: Access::Unserved, route: Route::Here, capability: None };
+    let row = Row {
+        name,
+        user: Access::Unserved,
+        session: Access::Unserved,
+        device: DeviceAccess::No,
+        route: Route::Here,
+        capability: None,
+    };
     OpRow { row, lane: Lane::Inline, reply: ReplySize::Small, effect: Effect::Reads }
 }
 
