@@ -72,7 +72,7 @@ test("a wrong token is told from a broker that is away", async (t) => {
   const page = await blankPage(t);
   await page.goto(`http://${bed.address}/#token=0123abcd`);
   await sees(page, "The broker refused this token");
-  await page.getByLabel("Link or token").fill(`http://${bed.address}/#token=${bed.token}`);
+  await page.getByLabel("Link, code or token").fill(`http://${bed.address}/#token=${bed.token}`);
   await page.keyboard.press("Enter");
   await sees(page, "No sessions yet");
 
@@ -164,5 +164,5 @@ test("the link from `ccmsg open` signs in once", async (t) => {
   assert.doesNotMatch(first.url(), /code/);
   const second = await blankPage(t);
   await second.goto(bed.read("link"));
-  await sees(second, "This link was already used");
+  await sees(second, "was already used");
 });

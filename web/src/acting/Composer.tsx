@@ -3,6 +3,7 @@ import type { SessionSummary } from "ccmsg-client";
 import { ArrowUp, Square } from "lucide-preact";
 import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
+import { maySendCommands } from "../broker/allowed";
 import { broker } from "../broker/broker";
 import { useAction } from "../broker/hooks";
 import { lastingId } from "../sessions/roster";
@@ -33,7 +34,7 @@ export function Composer({ session, onSend, onLeave }: Props): VNode {
   const [asCommand, setAsCommand] = useState(false);
   const [cameAsPeer, setCameAsPeer] = useState(false);
   const isTyped = session.tmux !== undefined;
-  const mayBeCommand = isTyped && /^[/!]/.test(text);
+  const mayBeCommand = isTyped && maySendCommands() && /^[/!]/.test(text);
   const canSend = text.trim() !== "" && isInTouch(session) && !sending.busy;
   useKeys({ c: () => box.current?.focus() });
 

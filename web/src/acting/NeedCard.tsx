@@ -1,5 +1,6 @@
 // What a session needs from the person, whole, with the controls that give it.
 
+import { may } from "../broker/allowed";
 import "./acting.css";
 import type { Ask, AskedCall, SessionAnswerArgs, SessionSummary } from "ccmsg-client";
 import type { VNode } from "preact";
@@ -69,7 +70,9 @@ export function NeedCard({ session }: { session: SessionSummary }): VNode {
           onAnswer={onAnswer}
         />
       )}
-      {state === "error" && <Retry key={`retry ${identity}`} session={session} isSettled={isSettled} />}
+      {state === "error" && may("session_retry") && (
+        <Retry key={`retry ${identity}`} session={session} isSettled={isSettled} />
+      )}
       {!inTouch && (
         <p class="muted small">This may be out of date. It can be answered once the connection is back.</p>
       )}
@@ -84,7 +87,9 @@ export function NeedCard({ session }: { session: SessionSummary }): VNode {
 }
 
 function Asked({ ask, ...controls }: ControlProps & { ask: Ask }): VNode {
-  const { call, candidates = [], route, cannot_answer } = ask;
+  const { call, candidates = [] } = ask;
+  const route = may("session_answer") ? ask.route : undefined;
+  const cannot_answer = may("session_answer") ? ask.cannot_answer : "This device may only view.";
   const questions = route && call?.detail.kind === "question" ? call.detail.questions : undefined;
   return (
     <>

@@ -2,6 +2,7 @@ import { signal } from "@preact/signals";
 import type { SessionSummary } from "ccmsg-client";
 import { Play, Plus } from "lucide-preact";
 import type { VNode } from "preact";
+import { may } from "../broker/allowed";
 import { Button } from "../ui/buttons";
 import { onDemand } from "../ui/onDemand";
 
@@ -14,7 +15,8 @@ export function askToStart(resumed?: SessionSummary): void {
   request.value = { resumed };
 }
 
-export function StartButton({ resumed }: { resumed?: SessionSummary }): VNode {
+export function StartButton({ resumed }: { resumed?: SessionSummary }): VNode | null {
+  if (!may(resumed ? "session_resume" : "session_new")) return null;
   return (
     <Button icon={resumed ? Play : Plus} tone="primary" onClick={() => askToStart(resumed)}>
       {resumed ? "Resume" : "New session"}

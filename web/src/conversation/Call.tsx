@@ -16,6 +16,7 @@ import {
   Wrench,
 } from "lucide-preact";
 import type { VNode } from "preact";
+import { may } from "../broker/allowed";
 import { linkHere } from "../shell/route";
 import { baseName } from "../ui/format";
 import { Spinner } from "../ui/states";
@@ -110,7 +111,7 @@ function ToolUse({ call, result, progress }: Props): VNode {
         </Whole>
       )}
       {result && <Returned result={result} />}
-      {"path" in detail && (
+      {"path" in detail && may("file_read") && (
         <a href={linkHere({ file: detail.path })} title={detail.path}>
           Open {baseName(detail.path)}
         </a>

@@ -6,6 +6,7 @@ import type { VNode } from "preact";
 import { Composer } from "../acting/Composer";
 import { NeedCard } from "../acting/NeedCard";
 import { StartButton } from "../acting/StartButton";
+import { may } from "../broker/allowed";
 import { Conversation, focusConversation } from "../conversation/Conversation";
 import { Divider } from "../conversation/Entry";
 import { useFeedOfVisit } from "../conversation/useFeedOfVisit";
@@ -15,7 +16,9 @@ import { type Session, useCarryOn, useMarkSeen } from "./session";
 import { agentName, everyAgent } from "./status/Agents";
 import { isAtWork, shownState } from "./status/parts";
 
-const SURROUNDINGS: Surroundings = { fileLink: (file) => linkHere({ file }) };
+const SURROUNDINGS: Surroundings = {
+  fileLink: (file) => (may("file_read") ? linkHere({ file }) : undefined),
+};
 
 interface Props {
   session: Session;
@@ -77,7 +80,9 @@ export function SessionConversation({ session, status, origin }: Props): VNode {
           onLatest={showLatest}
         />
       </MarkdownSurroundings>
-      {alive && !agent && <Composer session={row} onSend={showLatest} onLeave={focusConversation} />}
+      {alive && !agent && may("session_send") && (
+        <Composer session={row} onSend={showLatest} onLeave={focusConversation} />
+      )}
       {!alive && !successor && row.resume && (
         <p class="ended-bar">
           <span class="muted">This session has ended.</span>

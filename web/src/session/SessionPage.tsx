@@ -1,6 +1,7 @@
 import "./session.css";
 import { SearchX } from "lucide-preact";
 import type { VNode } from "preact";
+import { may } from "../broker/allowed";
 import { broker, hasCode } from "../broker/broker";
 import { useLoad, useTopic } from "../broker/hooks";
 import { isReachable, machineName } from "../broker/mesh";
@@ -43,7 +44,9 @@ function Parts({ session, error }: { session: Session; error?: Error }): VNode {
         <SessionConversation key={`${agent} ${at}`} session={session} status={status.value} origin={origin} />
       </div>
       <StatusPanel session={session} status={status} />
-      {(file || dir) && <FileViewer key={`${file} ${dir}`} target={target} file={file} dir={dir} />}
+      {(file || dir) && may("file_read") && (
+        <FileViewer key={`${file} ${dir}`} target={target} file={file} dir={dir} />
+      )}
     </div>
   );
 }

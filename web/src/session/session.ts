@@ -1,5 +1,6 @@
 import type { SessionSummary } from "ccmsg-client";
 import { useEffect, useRef } from "preact/hooks";
+import { may } from "../broker/allowed";
 import { broker, type Routing } from "../broker/broker";
 import { type Loaded, useTopic } from "../broker/hooks";
 import { link, route } from "../shell/route";
@@ -39,7 +40,8 @@ export function useCarryOn({ alive, successor }: Session, isFollowing: boolean):
 
 /** Clears the mark of a finished turn once its end is on the screen. */
 export function useMarkSeen({ target, row, successor }: Session, showsEnd: boolean): void {
-  const turn_at = showsEnd && isVisible.value && !successor ? row.unseen_turn_at : undefined;
+  const isSeen = showsEnd && isVisible.value && !successor && may("session_mark_seen");
+  const turn_at = isSeen ? row.unseen_turn_at : undefined;
   useEffect(() => {
     // If it fails the mark stays, which is the truth.
     if (turn_at !== undefined) broker.call("session_mark_seen", { ...target, turn_at }).catch(() => {});

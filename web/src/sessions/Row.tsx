@@ -1,6 +1,7 @@
 import type { SessionSummary } from "ccmsg-client";
 import { X } from "lucide-preact";
 import type { VNode } from "preact";
+import { may } from "../broker/allowed";
 import { broker } from "../broker/broker";
 import { useAction } from "../broker/hooks";
 import { machineParam } from "../broker/mesh";
@@ -54,7 +55,7 @@ export function Row({ session }: { session: SessionSummary }): VNode {
         <Ago at={session.last_activity_at} />
       </div>
       {session.needs_you && <NeedCard session={session} />}
-      {state === "ended" && (
+      {state === "ended" && may("session_last_live_remove") && (
         <IconButton icon={X} label="Remove from this list" onClick={() => forgetting.run(forget)} />
       )}
     </li>

@@ -2,6 +2,7 @@ import "./shell.css";
 import { Compass } from "lucide-preact";
 import type { VNode } from "preact";
 import { RequestedStart } from "../acting/StartButton";
+import { mayFollow } from "../broker/allowed";
 import { broker } from "../broker/broker";
 import { machineName, meshProblem, unreachable } from "../broker/mesh";
 import { SearchPage } from "../search/SearchPage";
@@ -37,7 +38,7 @@ function View(): VNode {
   const key = `${subject} ${params.on}`;
   if (view === "") return <SessionList />;
   if (view === "search") return <SearchPage />;
-  if (view === "live") return <LivePage key={key} />;
+  if (view === "live" && mayFollow("live")) return <LivePage key={key} />;
   if (view === "session" && subject) return <SessionPage key={key} sid={subject} />;
   return (
     <Empty icon={Compass} title="There is nothing at this address">

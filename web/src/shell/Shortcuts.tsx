@@ -1,25 +1,28 @@
 import { signal } from "@preact/signals";
 import type { VNode } from "preact";
 import { askToStart } from "../acting/StartButton";
+import { may, mayFollow } from "../broker/allowed";
 import { Dialog } from "../ui/Dialog";
 import { useKeys } from "../ui/keys";
 
-const KEYS: [keys: string[], meaning: string][] = [
+const mayEdit = (): boolean => mayFollow("live");
+
+const KEYS: [keys: string[], meaning: string, isOffered?: () => boolean][] = [
   [["s"], "Sessions"],
   [["/"], "Search"],
-  [["l"], "Live editor"],
-  [["n"], "New session"],
+  [["l"], "Live editor", mayEdit],
+  [["n"], "New session", () => may("session_new")],
   [["j", "k"], "Next and previous session, hit or block"],
   [["Enter"], "Open it, or select the block"],
-  [["c"], "Write to the session"],
+  [["c"], "Write to the session", () => may("session_send")],
   [["f"], "Find in the session; Enter and Shift+Enter step through it"],
   [["Home", "End"], "Start and end of the conversation"],
   [["a"], "Go to what a session asks, or ask the agent about the block"],
-  [["e"], "Edit the block by hand"],
-  [["o", "O"], "Add a block below or above"],
-  [["←", "→"], "Previous and next variant"],
-  [["d"], "Show or hide the variant's diff"],
-  [["t"], "Tweak a page; then ↑ ↓ and Enter pick an element"],
+  [["e"], "Edit the block by hand", mayEdit],
+  [["o", "O"], "Add a block below or above", mayEdit],
+  [["←", "→"], "Previous and next variant", mayEdit],
+  [["d"], "Show or hide the variant's diff", mayEdit],
+  [["t"], "Tweak a page; then ↑ ↓ and Enter pick an element", mayEdit],
   [["Esc"], "Close"],
   [["?"], "This list"],
 ];
@@ -50,8 +53,8 @@ function search(): void {
 export function Shortcuts(): VNode | null {
   useKeys({
     s: () => location.assign("#/"),
-    l: () => location.assign("#/live"),
-    n: () => askToStart(),
+    l: mayFollow("live") ? () => location.assign("#/live") : undefined,
+    n: may("session_new") ? () => askToStart() : undefined,
     "/": search,
     j: () => step(1),
     k: () => step(-1),
@@ -61,7 +64,7 @@ export function Shortcuts(): VNode | null {
   return (
     <Dialog title="Keyboard shortcuts" onClose={hideShortcuts}>
       <dl class="shortcuts">
-        {KEYS.map(([keys, meaning]) => (
+        {KEYS.filter(([, , isOffered]) => isOffered?.() ?? true).map(([keys, meaning]) => (
           <div key={meaning}>
             <dt>
               {keys.map((key) => (

@@ -1,12 +1,13 @@
-import { Bell, BellOff, Keyboard, Layers, LogOut, Moon, PenLine, Search, Sun, SunMoon } from "lucide-preact";
+import { Bell, BellOff, Keyboard, Layers, Moon, PenLine, Search, Sun, SunMoon } from "lucide-preact";
 import type { VNode } from "preact";
+import { mayFollow } from "../broker/allowed";
+import { DevicesButton, SignOutButton } from "../devices/buttons";
 import { needy } from "../sessions/roster";
 import { IconButton } from "../ui/buttons";
 import { canNotify, isNotifying, toggleNotifications } from "./notifications";
 import { theme } from "./preferences";
 import { route } from "./route";
 import { showShortcuts } from "./Shortcuts";
-import { signOut } from "./token";
 
 const PLACES = [
   { name: "Sessions", href: "#/", views: ["", "session"], Icon: Layers },
@@ -23,22 +24,24 @@ export function TopBar(): VNode {
         <span class="wide-only">ccmsg</span>
       </a>
       <nav aria-label="Main">
-        {PLACES.map(({ name, href, views, Icon }) => (
-          <a
-            key={name}
-            href={href}
-            title={name}
-            aria-current={views.includes(route.value.view) ? "page" : undefined}
-          >
-            <Icon />
-            <span class="name">{name}</span>
-            {href === "#/" && needy.value.length > 0 && (
-              <span class="count urgent" title="Sessions that need you">
-                {needy.value.length}
-              </span>
-            )}
-          </a>
-        ))}
+        {PLACES.filter(({ href }) => href !== "#/live" || mayFollow("live")).map(
+          ({ name, href, views, Icon }) => (
+            <a
+              key={name}
+              href={href}
+              title={name}
+              aria-current={views.includes(route.value.view) ? "page" : undefined}
+            >
+              <Icon />
+              <span class="name">{name}</span>
+              {href === "#/" && needy.value.length > 0 && (
+                <span class="count urgent" title="Sessions that need you">
+                  {needy.value.length}
+                </span>
+              )}
+            </a>
+          ),
+        )}
       </nav>
       {canNotify && (
         <IconButton
@@ -48,11 +51,14 @@ export function TopBar(): VNode {
           onClick={toggleNotifications}
         />
       )}
-      <ThemeButton />
+      <DevicesButton />
+      <span class="theme">
+        <ThemeButton />
+      </span>
       <span class="wide-only">
         <IconButton icon={Keyboard} label="Keyboard shortcuts" onClick={showShortcuts} />
       </span>
-      <IconButton icon={LogOut} label="Sign out" onClick={signOut} />
+      <SignOutButton />
     </header>
   );
 }

@@ -1,20 +1,34 @@
-// The owner's token: taken from the link, kept for this origin, and never left in the address.
+// The token, the owner's or a device's: taken from a link or a code, kept in the browser, and never left in the address.
 // The browser's storage is the one copy that counts, so every tab is signed in or none is.
 
 import { effect, signal } from "@preact/signals";
 import { broker } from "../broker/broker";
 
-const KEY = "ccmsg.token";
+/** Several brokers can stand under one origin, each with a path of its own. */
+const KEY = `ccmsg.token${new URL("./", location.href).pathname.slice(0, -1)}`;
+const LINK = /#(token|code)=(.*)$/;
+const SHORT_CODE = /^\w{4}[- ]?\w{4}$/;
+const ISSUED_TOKEN = /^[0-9a-f]{32,}$/i;
 
-/** Why the link from `ccmsg open` did not sign this tab in. */
+/** Why a code did not sign this tab in. */
 export const linkProblem = signal<Error | undefined>(undefined);
+export const isRedeeming = signal(false);
 
 /** A token that the person gave this tab, until it has worked and is stored. */
 let offered: string | undefined;
 /** What this tab last saw in the storage. */
 let stored: string | null = null;
 
-export function signIn(token: string): void {
+/** Takes a link, a device's short code or a token. */
+export function signIn(text: string): void {
+  const [, kind, secret = text.trim()] = LINK.exec(text.trim()) ?? [];
+  const isCode = kind ? kind === "code" : SHORT_CODE.test(secret);
+  linkProblem.value = undefined;
+  if (isCode) void redeem(secret);
+  else offer(secret);
+}
+
+function offer(token: string): void {
   offered = token;
   broker.openWith(token);
 }
@@ -23,6 +37,7 @@ export function signOut(): void {
   localStorage.removeItem(KEY);
   stored = null;
   offered = undefined;
+  linkProblem.value = undefined;
   broker.close();
 }
 
@@ -58,22 +73,33 @@ function followOtherTabs(): void {
 
 /** Whether the address held a token or a code. */
 function followLink(): boolean {
-  const [, kind, secret] = /^#(token|code)=(.*)$/.exec(location.hash) ?? [];
+  const link = location.hash;
+  const [, kind, secret] = LINK.exec(link) ?? [];
   if (kind) history.replaceState(null, "", "#/");
-  if (!secret) return false;
-  if (kind === "token") signIn(secret);
-  else void redeem(secret);
-  return true;
+  if (secret) signIn(link);
+  return Boolean(secret);
 }
 
 async function redeem(code: string): Promise<void> {
+  isRedeeming.value = true;
   try {
-    const reply = await fetch("sign-in", { method: "POST", headers: { Authorization: `Bearer ${code}` } });
-    const text = await reply.text();
-    if (!reply.ok) throw new Error(text);
-    signIn(text);
+    offer(await tokenFor(code));
+    // At once, since the code is spent even if the socket fails.
+    storeOffered();
   } catch (error) {
+    linkProblem.value = error as Error;
     if (stored) broker.openWith(stored);
-    else linkProblem.value = error as Error;
   }
+  isRedeeming.value = false;
+}
+
+async function tokenFor(code: string): Promise<string> {
+  const headers = { Authorization: `Bearer ${code}` };
+  const reply = await fetch("sign-in", { method: "POST", headers, referrerPolicy: "origin" });
+  const text = await reply.text();
+  if (reply.ok && ISSUED_TOKEN.test(text)) return text;
+  const isBrokers = reply.headers.get("Content-Type")?.startsWith("text/plain");
+  throw new Error(
+    isBrokers ? text : `Something other than the broker answered, with status ${reply.status}.`,
+  );
 }

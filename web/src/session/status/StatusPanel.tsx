@@ -1,6 +1,7 @@
 import type { SessionStatusData } from "ccmsg-client";
 import { File, Folder } from "lucide-preact";
 import type { VNode } from "preact";
+import { may } from "../../broker/allowed";
 import type { Loaded } from "../../broker/hooks";
 import { Doubt } from "../../sessions/parts";
 import { linkHere } from "../../shell/route";
@@ -39,7 +40,7 @@ export function StatusPanel({
           <Teammates status={value} />
           <Workflows status={value} />
           <Agents status={value} />
-          <Files status={value} cwd={row.cwd} />
+          {may("file_read") && <Files status={value} cwd={row.cwd} />}
         </>
       )}
     </aside>
