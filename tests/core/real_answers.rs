@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::*;
+use crate::support::{records::with, *};
 
 #[test]
 #[ignore = "needs Claude Code and tmux"]
@@ -191,39 +191,27 @@ fn agents(session: &mut Asking<'_>, route: Route) {
 
 fn races(session: &mut Asking<'_>, broker: &Broker) {
     // The same command thrice, so that neither the screen nor the hook's request tells them apart.
-    let count = bash("echo ran >> count");
+    let counts = ["first", "second", "third"].map(|id| with(bash("echo ran >> count"), json!({"id": id})));
     let runs = |session: &Asking<'_>| {
         fs::read_to_string(session.scratch.home.join("shop/count")).unwrap().lines().count()
     };
-    session.prompt("count to three", json!([{"calls": [count, count, count]}]));
-    let first = session.asks("count");
+    session.prompt("count to three", json!([{"calls": counts}]));
+    let first = session.asks("toolu_first");
     session.allow_in_terminal(">> count");
     session.makes("count");
     let late = session.allowing(&first);
-    session.is("waiting");
-    loop {
-        let second = session.asks("count");
-        session.user.refused("session_answer", late.clone(), "stale_revision");
-        let mut clients = [broker.user(), broker.user()];
-        let sent = clients.each_mut().map(|client| client.send("session_answer", session.allowing(&second)));
-        let replies = [0, 1].map(|at| clients[at].reply(&sent[at]));
-        // For a moment, a row can show a call whose result is not yet on disk. Both are then refused.
-        match replies.iter().filter(|reply| reply["ok"] == true).count() {
-            0 => {
-                assert!(replies.iter().all(|reply| reply["error"]["code"] == "stale_revision"), "{replies:?}")
-            }
-            1 => break,
-            _ => panic!("two clients both answered"),
-        }
-    }
+    session.user.refused("session_answer", late.clone(), "stale_revision");
+
+    let second = session.asks("toolu_second");
+    session.user.refused("session_answer", late, "stale_revision");
+    let mut clients = [broker.user(), broker.user()];
+    let sent = clients.each_mut().map(|client| client.send("session_answer", session.allowing(&second)));
+    let replies = [0, 1].map(|at| clients[at].reply(&sent[at]));
+    assert_eq!(replies.iter().filter(|reply| reply["ok"] == true).count(), 1, "{replies:?}");
     eventually("the second run", || (runs(session) == 2).then_some(()));
-    // Rows that were sent meanwhile are out of date, and an answer to one is refused.
-    loop {
-        let third = session.asks("count");
-        if session.answer(&third, &["--deny"]).code == 0 {
-            break;
-        }
-    }
+
+    let third = session.asks("toolu_third");
+    session.answer(&third, &["--deny"]).ok();
     session.is("idle");
     assert_eq!(runs(session), 2);
 

@@ -17,6 +17,8 @@ pub struct Asking<'a> {
     pub user: Peer,
     topic: String,
     last_id: Value,
+    /// Shown when a test fails.
+    last_row: Value,
     script: RefCell<Value>,
 }
 
@@ -48,6 +50,7 @@ impl<'a> Asking<'a> {
             user: broker.user(),
             topic,
             last_id: Value::Null,
+            last_row: Value::Null,
             script: json!({}).into(),
         };
         asking.follow(broker);
@@ -95,7 +98,12 @@ impl<'a> Asking<'a> {
 
     #[track_caller]
     pub fn asks_where(&mut self, wanted: impl Fn(&Value) -> bool) -> Value {
-        self.user.until(&self.topic, |data| wanted(&data["session"]["ask"]))["session"]["ask"].take()
+        loop {
+            self.last_row = self.user.frame(&self.topic)["data"]["session"].take();
+            if wanted(&self.last_row["ask"]) {
+                return self.last_row["ask"].clone();
+            }
+        }
     }
 
     pub fn answer(&self, ask: &Value, how: &[&str]) -> Ran {
@@ -136,7 +144,7 @@ impl<'a> Asking<'a> {
 impl Drop for Asking<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("{}", self.claude.tmux.screen());
+            eprintln!("{}\nThe last row read: {}", self.claude.tmux.screen(), self.last_row);
         }
     }
 }

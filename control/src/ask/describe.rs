@@ -44,7 +44,7 @@ pub(super) fn untold(session: &Running, open: &[OpenCall]) -> Ask {
     let versions: Vec<(u64, u64)> = candidates.iter().map(|call| (call.key, call.revision)).collect();
     let a_route_would_tell = !candidates.is_empty() && session.tmux_pane.is_none();
     Ask {
-        id: id_of(session, versions),
+        id: id_of(session, (session.status_since, versions)),
         call: None,
         cannot_tell: (!candidates.is_empty()).then(|| WHICH_CALL.to_owned()),
         candidates: candidates.iter().map(|call| call.asked.clone()).collect(),
@@ -56,6 +56,6 @@ pub(super) fn untold(session: &Running, open: &[OpenCall]) -> Ask {
 /// It holds nothing random, so an id outlives the broker that gave it.
 fn id_of(session: &Running, subject: impl Hash) -> String {
     let mut hasher = DefaultHasher::new();
-    (session.sid.as_str(), session.claim.pid, session.status_since, subject).hash(&mut hasher);
+    (session.sid.as_str(), session.claim.pid, subject).hash(&mut hasher);
     format!("{:012x}", hasher.finish() >> 16)
 }

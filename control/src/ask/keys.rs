@@ -12,7 +12,7 @@ use super::{
     dialog::{Dialog, KeyTarget},
     no_longer_asked,
     shown::{self, approves_plan, letters, shows_question},
-    wait_until_taken,
+    taken::wait_until_closed,
 };
 use crate::{
     pane::{InputBox, Key, Pane, refusal},
@@ -81,7 +81,7 @@ impl Answering<'_> {
             (Answer::Deny(None), _) => self.choose(&dialog, is_no)?,
             (Answer::Deny(Some(reason)), _) => self.deny_with_reason(dialog, reason)?,
         }
-        wait_until_taken(|| Ok(!(self.is_open)()? || self.shows_another()?))
+        wait_until_closed(|| Ok(!(self.is_open)()? || self.shows_another()?))
     }
 
     fn deny_with_reason(&self, dialog: Dialog, reason: &Text) -> Result<(), WireError> {

@@ -10,20 +10,16 @@ mod keys;
 mod panel;
 mod shown;
 mod sightings;
+mod taken;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    os::unix::net::UnixStream,
-    sync::Arc,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{os::unix::net::UnixStream, sync::Arc, thread, time::Duration};
 
 pub(crate) use answer::{Answer, Chosen};
 use ccmsg_protocol::{AnswerRoute, Ask, AskedCall, ErrorCode, SessionAnswerArgs, Sid, WireError, now_ms};
 use ccmsg_watchers::{
-    ask::{DIALOG_DELAY, OpenCall, OpenCalls, Standing},
+    ask::{DIALOG_DELAY, OpenCall, OpenCalls, RECORD_DELAY, Standing},
     catalogue::Catalogue,
     homes::Homes,
     registry::Running,
@@ -41,7 +37,6 @@ use crate::{
 };
 
 const ANSWERS_REMEMBERED: usize = 1024;
-const TAKEN_WITHIN: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(5);
 
 /// One for each broker.
@@ -78,7 +73,7 @@ impl Asks {
 
     /// What a session asks whose entry says that it waits.
     pub fn of(&self, session: &Running) -> Ask {
-        let ask = self.find(session).ask;
+        let found = self.find(session);
         // The transcript may be newer than the entry. Then this call is not the one that it waited on.
         let entry_now = Running::read(&session.home, session.claim.pid);
         if entry_now
@@ -86,8 +81,10 @@ impl Asks {
         {
             return describe::untold(session, &[]);
         }
-        self.sightings.note(&ask.id);
-        ask
+        if let Some(call) = &found.call {
+            self.sightings.note(session, call);
+        }
+        found.ask
     }
 
     /// Serves one connection of a hook, for as long as its dialog is open.
@@ -115,15 +112,17 @@ impl Asks {
                 // Among other dialogs, nothing shows that a call has begun to run.
                 let leaves_no_trace = answer == Answer::Allow && found.open.len() > 1;
                 if !leaves_no_trace {
-                    wait_until_taken(|| Ok(!is_open()?))?;
+                    taken::wait_until_closed(|| Ok(!is_open()?))?;
                 }
             }
             None => {
                 let answering =
                     Answering { pane: Pane::take(target)?, call, open: &found.open, is_open: &is_open };
-                answering.answer(&answer, self.sightings.note(&found.ask.id))?;
+                let age = Duration::from_millis(self.sightings.note(&session, call));
+                answering.answer(&answer, age)?;
             }
         }
+        taken::confirm(call, &answer, route)?;
         let mut answered = self.answered.lock();
         if answered.len() == ANSWERS_REMEMBERED {
             answered.remove(0);
@@ -132,17 +131,25 @@ impl Asks {
         Ok((call.asked.clone(), route))
     }
 
-    /// The ask with this id. A hook starts after its dialog has opened, so a new one is waited for.
+    /// The ask with this id. A dialog's entry, its records and its hook come in any order, so a new ask is
+    /// looked at again once all three have had time.
     fn find_quoted(&self, target: &Target, id: &str) -> Result<(Running, Found), WireError> {
         loop {
             let session = target.entry_now()?;
             let found = session.is_waiting().then(|| self.find(&session));
             let found = found.filter(|found| found.ask.id == id).ok_or_else(no_longer_asked)?;
+            let Some(call) = &found.call else { return Ok((session, found)) };
+
+            let ask_age = self.sightings.note(&session, call);
+            let age = found.hook.as_ref().map_or(ask_age, |hook| hook.age().min(ask_age));
             let is_new = session.status_since.is_some_and(|since| now_ms().abs_diff(since) < DIALOG_DELAY);
-            if found.ask.route.is_some() || found.call.is_none() || !is_new {
+            if age < RECORD_DELAY {
+                thread::sleep(Duration::from_millis(RECORD_DELAY - age));
+            } else if is_new && found.ask.route.is_none() {
+                thread::sleep(POLL);
+            } else {
                 return Ok((session, found));
             }
-            thread::sleep(POLL);
         }
     }
 
@@ -151,13 +158,16 @@ impl Asks {
         if !now.is_waiting() || now.status_since != before.status_since {
             return Ok(false);
         }
-        let open = self.calls.of(&now, &[])?;
+        let open = self.calls.of(&now, |_| false)?;
         Ok(open.iter().any(|open| open.key == call.key && open.revision == call.revision))
     }
 
     fn find(&self, session: &Running) -> Found {
         let answered = self.answered.lock().clone();
-        let open = match self.calls.of(session, &answered) {
+        let is_over = |call: &OpenCall| {
+            call.has_started || answered.contains(&call.key) || self.sightings.is_over(session, call)
+        };
+        let open = match self.calls.of(session, is_over) {
             Ok(open) => open,
             Err(error) => {
                 let cannot_tell = Some(format!("What it asks cannot be told: {error}."));
@@ -193,19 +203,6 @@ fn confirmed<'a>(session: &Running, open: &'a [OpenCall]) -> Option<&'a OpenCall
         return Some(shown);
     }
     certain
-}
-
-fn wait_until_taken(mut is_taken: impl FnMut() -> Result<bool, WireError>) -> Result<(), WireError> {
-    let deadline = Instant::now() + TAKEN_WITHIN;
-    while !is_taken()? {
-        if Instant::now() >= deadline {
-            let what =
-                "the answer was sent, but the session shows no sign of taking it; look at its terminal";
-            return Err(ErrorCode::InvalidState.because(what));
-        }
-        thread::sleep(POLL);
-    }
-    Ok(())
 }
 
 /// The error for an answer that came too late.

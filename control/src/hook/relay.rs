@@ -10,9 +10,12 @@ use std::{
 
 use ccmsg_guard::socket::ShortPath;
 use ccmsg_protocol::state_files::HOOK_SOCKET;
+use ccmsg_watchers::record::Json;
 
 /// A background agent's dialog does not open until its hook has left, so a stuck broker is not waited for.
 const GREETING_WITHIN: Duration = Duration::from_secs(1);
+/// A session's own dialog shows meanwhile, so a broker on a busy machine is given time.
+const GREETING_BESIDE_A_DIALOG: Duration = Duration::from_secs(30);
 
 /// Passes a request to the broker of `state_dir`, and returns its decision. On any failure the caller
 /// must print nothing, which leaves the dialog to the person at the terminal.
@@ -20,10 +23,13 @@ pub fn relay(state_dir: &Path, mut request: impl Read) -> io::Result<String> {
     let mut text = String::new();
     request.read_to_string(&mut text)?;
     let pid = env::var("CLAUDE_PID").map_err(io::Error::other)?;
+    let is_interactive = env::var("CLAUDE_CODE_ENTRYPOINT").is_ok_and(|entrypoint| entrypoint == "cli");
+    let is_own = Json::parse(text.as_bytes()).is_some_and(|request| !request.get("agent_id").exists());
+    let patience = if is_interactive && is_own { GREETING_BESIDE_A_DIALOG } else { GREETING_WITHIN };
 
     let mut broker = UnixStream::connect(&ShortPath::to(state_dir, HOOK_SOCKET)?)?;
-    broker.set_write_timeout(Some(GREETING_WITHIN))?;
-    broker.set_read_timeout(Some(GREETING_WITHIN))?;
+    broker.set_write_timeout(Some(patience))?;
+    broker.set_read_timeout(Some(patience))?;
     broker.write_all(format!("{pid}\n{}\n", text.replace('\n', " ")).as_bytes())?;
     let mut replies = BufReader::new(&broker);
     whole_line(&mut replies)?;

@@ -5,7 +5,7 @@ use std::{
     os::unix::net::UnixStream,
     sync::Arc,
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use ccmsg_protocol::{AskedCall, CallDetail, Sid, WireError, limits::RECORD_BYTES, now_ms};
@@ -26,6 +26,8 @@ use crate::{
 };
 
 const CHECK_EVERY: Duration = Duration::from_millis(500);
+/// Less than a hook waits for its greeting.
+const AGENT_KNOWN_WITHIN: Duration = Duration::from_millis(700);
 const TRANSFER_WITHIN: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
@@ -44,10 +46,7 @@ impl Hooks {
     /// Keeps the hook until it leaves or its dialog has closed.
     pub(crate) fn serve(&self, stream: UnixStream, homes: &Homes, calls: &OpenCalls, changed: impl Fn(&Sid)) {
         let Some(hook) = Hook::read(stream, homes) else { return };
-        // For any other agent, Claude Code shows no dialog while a hook runs.
-        let is_in_foreground = |agent: &String| calls.is_in_foreground(&hook.session, agent).unwrap_or(false);
-        let has_dialog = !hook.session.headless && hook.call.agent_id.as_ref().is_none_or(is_in_foreground);
-        if !has_dialog || (&hook.stream).write_all(b"\n").is_err() {
+        if !hook.is_beside_a_dialog(calls) || (&hook.stream).write_all(b"\n").is_err() {
             return;
         }
         let hook = Arc::new(hook);
@@ -74,6 +73,11 @@ impl Hook {
         let output = json!({"hookEventName": "PermissionRequest", "decision": self.decision(answer)});
         let line = format!("{}\n", json!({"hookSpecificOutput": output}));
         (&self.stream).write_all(line.as_bytes()).map_err(|_| no_longer_asked())
+    }
+
+    /// In milliseconds.
+    pub(crate) fn age(&self) -> u64 {
+        now_ms().abs_diff(self.arrived_at)
     }
 
     fn decision(&self, answer: &Answer) -> Value {
@@ -115,6 +119,22 @@ impl Hook {
         asked.agent_id = request.get("agent_id").string();
         let input = Value::Object(serde_json::from_slice(call.input.raw()).ok()?);
         Some(Self { session, call: asked, input, arrived_at: now_ms(), stream })
+    }
+
+    /// For an agent that works in the background, Claude Code shows no dialog while a hook runs.
+    fn is_beside_a_dialog(&self, calls: &OpenCalls) -> bool {
+        if self.session.headless {
+            return false;
+        }
+        let Some(agent) = &self.call.agent_id else { return true };
+        let deadline = Instant::now() + AGENT_KNOWN_WITHIN;
+        loop {
+            match calls.is_in_foreground(&self.session, agent) {
+                Ok(Some(in_foreground)) => return in_foreground,
+                Ok(None) if Instant::now() < deadline => thread::sleep(BETWEEN_READS),
+                Ok(None) | Err(_) => return false,
+            }
+        }
     }
 
     fn asks(&self, call: &AskedCall) -> bool {

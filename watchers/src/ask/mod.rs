@@ -1,11 +1,13 @@
 //! Which call a waiting session asks about, as far as its files tell.
 //!
-//! Claude Code records a call and its result, but neither the dialog nor the approval between them.
+//! Claude Code records a call and its result, but not the dialog between them, and only some approvals.
 //! So a call with no result may be asked about, running, or waiting for its turn.
 
+mod agent;
 mod order;
 mod overwrite;
 mod tail;
+mod verdict;
 
 use std::{
     collections::HashMap,
@@ -13,21 +15,24 @@ use std::{
     time::{Duration, Instant},
 };
 
+use agent::Meta;
 use ccmsg_protocol::{AskedCall, CallDetail};
 use order::Manner;
 use parking_lot::Mutex;
 pub use tail::asked_call;
+pub use verdict::Verdict;
 
 use crate::{
     catalogue::{Catalogue, Listed},
     disk,
-    record::Json,
     registry::Running,
     source::{Stamp, TranscriptId},
 };
 
 /// A dialog opens within this many milliseconds of its call's turn, unless a slow check comes between.
 pub const DIALOG_DELAY: u64 = 2000;
+/// A record reaches the transcript within this many milliseconds. Claude Code writes them ten times a second.
+pub const RECORD_DELAY: u64 = 250;
 const FORGET_AFTER: Duration = Duration::from_secs(60);
 
 /// A call whose turn has come, and which has no result yet.
@@ -39,8 +44,13 @@ pub struct OpenCall {
     pub revision: u64,
     pub asked: AskedCall,
     pub standing: Standing,
-    /// Its turn came no earlier than this.
+    /// It is recorded as allowed.
+    pub has_started: bool,
+    /// A hook that came before this time is another call's.
     pub not_before: u64,
+    transcript: Listed,
+    /// The transcript's length when it was found open.
+    open_at: u64,
     manner: Manner,
     /// Its turn came no later than this.
     not_after: Option<u64>,
@@ -75,38 +85,47 @@ impl OpenCalls {
     }
 
     /// The calls that a waiting session or its agents may be asking about, earliest first.
-    /// Those with a key in `answered` are known not to be.
-    pub fn of(&self, session: &Running, answered: &[u64]) -> io::Result<Vec<OpenCall>> {
+    /// Those for which `is_over` holds are known not to be.
+    pub fn of(&self, session: &Running, is_over: impl Fn(&OpenCall) -> bool) -> io::Result<Vec<OpenCall>> {
         self.tails.lock().retain(|_, tail| tail.used.elapsed() < FORGET_AFTER);
         let Some(own) = self.catalogue.find(&session.sid)? else { return Ok(Vec::new()) };
         let mut calls = self.in_transcript(&own)?;
+        let spawns = calls.iter().filter(|call| matches!(call.asked.detail, CallDetail::Agent(_)));
+        let first_spawn = spawns.map(|call| call.not_before).min();
+
+        // A call whose agent has begun is past its dialog.
         let mut spawning_calls = Vec::new();
         for agent in self.catalogue.agents(&own)? {
             // An agent does not outlive its process.
-            if agent.modified_at() >= session.claim.started_at {
-                let mut theirs = self.in_transcript(&agent)?;
-                spawning_calls.extend(name_agent(&agent, &mut theirs)?);
-                calls.append(&mut theirs);
+            if agent.modified_at() < session.claim.started_at {
+                continue;
+            }
+            let theirs = self.in_transcript(&agent)?;
+            if theirs.is_empty() && first_spawn.is_none_or(|spawn| agent.modified_at() < spawn) {
+                continue;
+            }
+            let meta = Meta::beside(&agent.path)?.unwrap_or_default();
+            spawning_calls.extend(meta.started_by);
+            for mut call in theirs {
+                call.asked.agent_id.clone_from(&agent.id.agent);
+                call.asked.agent_name.clone_from(&meta.name);
+                calls.push(call);
             }
         }
         calls.retain(|call| {
             fits_dialog(call, session)
-                && !answered.contains(&call.key)
+                && !is_over(call)
                 && !call.asked.call_id.as_ref().is_some_and(|id| spawning_calls.contains(id))
         });
         order::rank(&mut calls, session);
         Ok(calls)
     }
 
-    /// Whether the session waits for this agent, as opposed to working beside it.
-    pub fn is_in_foreground(&self, session: &Running, agent_id: &str) -> io::Result<bool> {
-        let Some(own) = self.catalogue.find(&session.sid)? else { return Ok(false) };
-        let agents = self.catalogue.agents(&own)?;
-        let Some(agent) = agents.iter().find(|agent| agent.id.agent.as_deref() == Some(agent_id)) else {
-            return Ok(false);
-        };
-        let meta = read_meta(agent)?;
-        Ok(Json::parse(&meta).is_some_and(|meta| meta.get("requestShape").is("foreground")))
+    /// Whether the session waits for this agent, as opposed to working beside it. `None` until that is on disk.
+    pub fn is_in_foreground(&self, session: &Running, agent_id: &str) -> io::Result<Option<bool>> {
+        let own = self.catalogue.find(&session.sid)?;
+        let transcript = own.map_or_else(|| session.likely_transcript(), |own| own.path);
+        Ok(Meta::find(&transcript, agent_id)?.map(|meta| meta.in_foreground))
     }
 
     fn in_transcript(&self, listed: &Listed) -> io::Result<Vec<OpenCall>> {
@@ -131,23 +150,4 @@ fn fits_dialog(call: &OpenCall, session: &Running) -> bool {
         Some("permission prompt") => !is_question,
         _ => true,
     }
-}
-
-/// Says on each call who makes it. Returns the id of the call that started the agent.
-fn name_agent(agent: &Listed, calls: &mut [OpenCall]) -> io::Result<Option<String>> {
-    if calls.is_empty() {
-        return Ok(None);
-    }
-    let meta = read_meta(agent)?;
-    let meta = Json::parse(&meta).unwrap_or_default();
-    let name = ["name", "description", "agentType"].into_iter().find_map(|field| meta.get(field).string());
-    for call in calls {
-        call.asked.agent_id.clone_from(&agent.id.agent);
-        call.asked.agent_name.clone_from(&name);
-    }
-    Ok(meta.get("toolUseId").string())
-}
-
-fn read_meta(agent: &Listed) -> io::Result<Vec<u8>> {
-    Ok(disk::if_present(disk::read(&agent.path.with_extension("meta.json")))?.unwrap_or_default())
 }

@@ -9,12 +9,12 @@ use std::{
 use ccmsg_protocol::{AskedCall, CallDetail, EditDetail, ReadDetail, WriteDetail};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Manner, OpenCall, Standing, order};
+use super::{Manner, OpenCall, Standing, order, verdict::started_call};
 use crate::{
     catalogue::Listed,
     conversation::{Call, calls},
     digest::Digest,
-    record::{Block, Kind, Record, Skip, scan},
+    record::{Block, Json, Kind, Record, scan},
     work::Cancel,
 };
 
@@ -28,6 +28,7 @@ pub(super) fn open_calls(listed: &Listed) -> io::Result<Vec<OpenCall>> {
     loop {
         let mut reply = LastReply {
             listed,
+            end,
             message: None,
             answered: false,
             whole: false,
@@ -66,6 +67,7 @@ pub fn asked_call(call: &Call<'_>, cwd: &str) -> AskedCall {
 
 struct LastReply<'a> {
     listed: &'a Listed,
+    end: u64,
     message: Option<String>,
     /// Whether a result has come since the reply began. No other reply can begin before that.
     answered: bool,
@@ -86,10 +88,9 @@ impl Digest for LastReply<'_> {
             Kind::User => self.close_calls(record),
             _ => {}
         }
-    }
-
-    fn skips(&self) -> Skip {
-        Skip::UnknownTypes
+        if let Some(id) = started_call(record) {
+            self.note_answer(id, record);
+        }
     }
 }
 
@@ -114,6 +115,9 @@ impl LastReply<'_> {
                 manner: Manner::of(&asked),
                 asked,
                 standing: Standing::Possible,
+                has_started: false,
+                transcript: self.listed.clone(),
+                open_at: self.end,
                 not_before: record.time().unwrap_or(0),
                 not_after: record.time(),
                 compared: None,
@@ -126,6 +130,7 @@ impl LastReply<'_> {
         for block in &record.blocks {
             if let Block::Result { call_id, .. } = block {
                 has_results = true;
+                self.note_answer(*call_id, record);
                 let id = call_id.string();
                 self.open.retain(|call| call.asked.call_id != id);
                 self.closed.extend(id);
@@ -136,13 +141,24 @@ impl LastReply<'_> {
             for call in &mut self.open {
                 call.not_after = call.not_after.max(record.time());
                 if !call.manner.shares {
-                    call.not_before = call.not_after.unwrap_or(0);
+                    call.not_before = call.not_before.max(call.not_after.unwrap_or(0));
                 }
             }
         } else if !record.meta {
             // A prompt or an interrupt: calls before it that have no result will get none.
             self.begin();
             self.closed.clear();
+        }
+    }
+
+    /// A hook runs on after a Yes in the terminal, and must not pass for that of an identical call.
+    fn note_answer(&mut self, id: Json<'_>, record: &Record<'_>) {
+        let id = id.string();
+        let Some(answered) = self.open.iter_mut().find(|call| call.asked.call_id == id) else { return };
+        answered.has_started = true;
+        let detail = answered.asked.detail.clone();
+        for twin in self.open.iter_mut().filter(|call| call.asked.detail == detail) {
+            twin.not_before = twin.not_before.max(record.time().unwrap_or(0));
         }
     }
 

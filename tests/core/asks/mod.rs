@@ -1,5 +1,7 @@
 //! What a waiting session asks, from made-up records, and the checks before an answer.
 
+mod orderings;
+
 use std::{io::Write, os::unix::process::CommandExt, process::Stdio};
 
 use crate::support::{records::*, *};
@@ -46,18 +48,22 @@ impl Bed {
 
     /// Starts the hook as Claude Code would for this call.
     fn hook(&self, call: &Value, more: Value) -> Child {
-        let block = &call["message"]["content"][0];
-        let request = json!({"session_id": sid(1), "tool_name": block["name"], "tool_input": block["input"]});
         let mut command = self.scratch.ccmsg(&["hook", "run"]);
         command.env("CLAUDE_PID", self.session.child.pid().to_string()).stdin(Stdio::piped());
         let mut hook = Child::spawn(&mut command);
-        writeln!(hook.process.stdin.take().unwrap(), "{}", with(request, more)).unwrap();
+        writeln!(hook.process.stdin.take().unwrap(), "{}", with(request(call), more)).unwrap();
         hook
     }
 
     fn run(&self, command: &str, more: &[&str]) -> Ran {
         self.scratch.run(&[&[command, &sid(1)], more].concat())
     }
+}
+
+/// What a hook is told of a call.
+fn request(call: &Value) -> Value {
+    let block = &call["message"]["content"][0];
+    json!({"session_id": sid(1), "tool_name": block["name"], "tool_input": block["input"]})
 }
 
 fn shell_call(command: &str) -> [Value; 2] {
