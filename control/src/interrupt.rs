@@ -15,12 +15,13 @@ use ccmsg_watchers::{
 
 use crate::{
     Target,
+    ask::Dialog,
     pane::{Key, Pane, Screen, refusal},
     send::transcript_of,
 };
 
 /// The transcript is about a tenth of a second behind the session.
-const TRANSCRIPT_CATCHES_UP: Duration = Duration::from_millis(400);
+const FILES_CATCH_UP: Duration = Duration::from_millis(400);
 /// In this mode of Vim's, Escape only leaves the mode.
 const VIM_INSERT: &str = "-- INSERT --";
 
@@ -35,6 +36,9 @@ pub fn interrupt(target: &Target, catalogue: &Catalogue) -> Result<bool, WireErr
     if !is_in_turn(target, &mut transcript)? {
         return Ok(false);
     }
+    // The entry learns of a dialog a moment before or after the screen.
+    let entry_waits = || target.entry_now().is_ok_and(|now| now.is_waiting());
+    pane.wait_for(|screen| (Dialog::on(screen).is_none() || entry_waits()).then_some(()))?;
     let before = target.entry_now()?;
     let mut screen = pane.look()?;
     if before.waiting_for.as_deref() == Some("dialog open") {
@@ -78,19 +82,19 @@ pub fn interrupt(target: &Target, catalogue: &Catalogue) -> Result<bool, WireErr
     })
 }
 
-/// A session also counts as busy while only its background agents work.
+/// A session also counts as busy while only its background agents work. Either its entry or its transcript
+/// may be behind, so where they disagree both are read again.
 fn is_in_turn(target: &Target, transcript: &mut Locator) -> Result<bool, WireError> {
-    for pause in [Duration::ZERO, TRANSCRIPT_CATCHES_UP] {
+    for pause in [Duration::ZERO, FILES_CATCH_UP] {
         thread::sleep(pause);
         let now = target.entry_now()?;
-        if now.is_idle() {
-            return Ok(false);
-        }
         if now.is_waiting() && now.waiting_for.as_deref() != Some("dialog open") {
             return Ok(true);
         }
-        if transcript.open(true)?.as_ref().map(ending).transpose()?.is_some_and(|ending| ending.in_turn) {
-            return Ok(true);
+        let source = transcript.open(true)?;
+        let is_in_turn = source.as_ref().map(ending).transpose()?.is_some_and(|ending| ending.in_turn);
+        if is_in_turn != now.is_idle() {
+            return Ok(is_in_turn);
         }
     }
     Ok(false)

@@ -160,7 +160,10 @@ class Rig:
         self.tmux("send-keys", "-t", self.pane, *keys)
 
     def submit(self, text: str) -> None:
+        before = self.screen()
         self.press("-l", "--", text)
+        # An Enter that is read together with the text is only a newline.
+        wait_for("the text to show", lambda: not text or self.screen() != before)
         time.sleep(0.2)
         self.press("Enter")
 

@@ -223,8 +223,11 @@ fn what_claude_code_cleans_up_is_found_shown_restored_and_resumed() {
         "take your time": [{"delay": 300, "text": "At last."}],
         "look it up": [{"tool": "Read", "input": {"file_path": "{{the word is (\\w+)}}"}}],
     });
-    let claude = |arguments: &str| Claude::shell(&scratch, script.clone(), &format!("claude -p {arguments}"));
-    claude(&format!("--session-id {} 'the word is marzipan'", sid(1))).0.until("Noted.");
+    // Its transcript is complete only once it has ended.
+    let claude = |arguments: &str| {
+        Claude::shell(&scratch, script.clone(), &format!("claude -p {arguments} && echo Ended."))
+    };
+    claude(&format!("--session-id {} 'the word is marzipan'", sid(1))).0.until("Ended.");
     let path = files_below(&scratch.config_home().join("projects"))
         .into_iter()
         .find(|file| file.ends_with(format!("{}.jsonl", sid(1))));
@@ -244,7 +247,7 @@ fn what_claude_code_cleans_up_is_found_shown_restored_and_resumed() {
 
     scratch.run(&["archive", "restore", "marzipan"]).ok();
     assert!(transcript.text() == text);
-    claude(&format!("--resume {} 'look it up'", sid(1))).0.until("Noted.");
+    claude(&format!("--resume {} 'look it up'", sid(1))).0.until("Ended.");
     let resumed = transcript.text();
     let added = resumed.strip_prefix(&text).unwrap();
     assert!(

@@ -85,7 +85,9 @@ fn it_is_renamed_when_idle_drafting_or_busy_and_never_in_shell_mode() {
     claude.say("take your time");
     claude.tmux.shows("esc to interrupt");
     assert_eq!(rename("while busy"), "busy");
-    let prompts = scratch.run(&["tail", &claude.sid, "--all", "--json"]).ok();
+    let tail = || scratch.run(&["tail", &claude.sid, "--all", "--json"]).ok();
+    let prompts =
+        eventually("the prompt's record", || Some(tail()).filter(|all| all.contains("take your time")));
     assert_eq!(prompts.matches(r#""form":"words""#).count(), 1, "{prompts}");
     assert_eq!(fs::read_dir(scratch.home.join("shop")).unwrap().count(), 0);
 }
