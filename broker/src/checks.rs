@@ -11,7 +11,7 @@ use std::{
 use ccmsg_control::start::find_program;
 use ccmsg_live::Live;
 use ccmsg_protocol::{Check, NetworkState};
-use ccmsg_watchers::{health::HomeHealth, platform, watch::Polling};
+use ccmsg_watchers::{health::HomeHealth, platform, version::NEWEST_TRIED, watch::Polling};
 
 use crate::public_url::PublicUrl;
 
@@ -56,6 +56,12 @@ fn home(path: &Path) -> Vec<Check> {
             found,
             "Run a broker where they run, and join the two in a mesh.",
         ));
+    }
+    if let Some(version) = health.untried_version {
+        let found =
+            format!("sessions run Claude Code {version}, and the newest that was tried is {NEWEST_TRIED}");
+        let remedy = "It may well work. If a row looks wrong or a screen is not recognised, update ccmsg.";
+        checks.push(Check::warning("home", found, remedy));
     }
     let mut causes = health.unreadable;
     if causes.len() > CAUSES_NAMED {

@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use ccmsg_protocol::WireError;
-use ccmsg_watchers::registry::Running;
+use ccmsg_watchers::{registry::Running, version};
 
 use crate::{
     Target,
@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// The first version that was seen to keep Enter from a dialog while the box holds text.
-const SHIELDS_DIALOGS: [u32; 3] = [2, 1, 358];
+const SHIELDS_DIALOGS: &str = "2.1.358";
 /// Only a tool's permission dialog, at rest, has this hint. It passes a paste on to the box.
 const PASSES_PASTES: &str = "tab to amend";
 /// Claude Code asks for a second Enter after it has removed invisible characters.
@@ -133,7 +133,8 @@ enum Step {
 
 fn next_step(screen: &Screen, now: &Running, at_permission: AtPermission) -> Result<Step, WireError> {
     let may_open_a_dialog = if now.status.is_some() { !now.is_idle() } else { screen.shows_a_turn() };
-    let is_shielded = shields_dialogs(now.version.as_deref());
+    let running = version::numbers(now.version.as_deref().unwrap_or_default());
+    let is_shielded = running >= version::numbers(SHIELDS_DIALOGS);
     if now.is_waiting() {
         let is_for_permission = now.waiting_for.as_deref() == Some("permission prompt");
         if at_permission == AtPermission::Refuse || !is_for_permission || !is_shielded {
@@ -153,6 +154,12 @@ fn next_step(screen: &Screen, now: &Running, at_permission: AtPermission) -> Res
             Some(_) => Err(waiting(now)),
             None => Ok(Step::LookAgain("it is waiting for an answer; give that first")),
         };
+    }
+    // The screen and the entry learn of a dialog's opening and closing a moment apart.
+    if let Err(reason) = input
+        && Dialog::on(screen).is_some()
+    {
+        return Ok(Step::LookAgain(reason));
     }
     match input.map_err(refusal)? {
         InputBox::Empty if now.is_waiting() => Ok(Step::LookAgain("a dialog is about to open")),
@@ -185,12 +192,6 @@ fn wait_until_shown(pane: &Pane, typed: &str) -> Result<Screen, WireError> {
             None => return Err(refusal("its input box does not show the text alone")),
         }
     }
-}
-
-fn shields_dialogs(version: Option<&str>) -> bool {
-    let numbers =
-        version.unwrap_or_default().split(['.', '-', '+']).map_while(|part| part.parse::<u32>().ok());
-    numbers.ge(SHIELDS_DIALOGS)
 }
 
 fn waiting(now: &Running) -> WireError {

@@ -120,6 +120,10 @@ def launch(args: Namespace, root: sandbox.Root) -> None:
     os.execvp(command[0], command)
 
 
+def scenario_names() -> list[str]:
+    return sorted(file.stem for file in SCENARIOS.glob("*.py"))
+
+
 def scenario_file(name: str) -> Path:
     return Path(name) if name.endswith(".py") else SCENARIOS / f"{name}.py"
 

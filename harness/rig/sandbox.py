@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+PACKAGE = "@anthropic-ai/claude-code"
 VERSION = "2.1.358"
 HOME = Path("/home/dev")
 PREFIX = Path("/opt/claude-code")
@@ -25,7 +26,7 @@ def install(cache: Path, version: str) -> Path:
     with (prefix / "install.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (prefix / "installed").exists():
-            package = f"@anthropic-ai/claude-code@{version}"
+            package = f"{PACKAGE}@{version}"
             npm = ["npm", "install", "--no-audit", "--no-fund", "--loglevel=error"]
             subprocess.run([*npm, "--prefix", prefix, package], check=True, stdout=sys.stderr)
             (prefix / "installed").touch()

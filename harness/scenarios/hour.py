@@ -7,7 +7,7 @@ import time
 
 from rig.mock import Json
 from rig.session import Rig, wait_for
-from rig.truth import NEVER, call, spawn
+from rig.truth import NEVER, call, expect, spawn
 
 CART = "def total(items):\n    return sum(round(i) for i in items)\n"
 LOG = "\n".join(f"order {number}: total is off by 1 yen in __init__.py" for number in range(1, 41))
@@ -43,7 +43,7 @@ def play(rig: Rig) -> Json:
     cleared = rig.sid
     rig.announce({"cleared": cleared})
     turn(rig, "Draft the release notes", {"text": "The notes are drafted."})
-    return {"first": first, "cleared": cleared, "background": background(rig)}
+    return expect() | {"first": first, "cleared": cleared, "background": background(rig)}
 
 
 def begin(rig: Rig, prompt: str, *replies: Json) -> None:
@@ -190,7 +190,7 @@ def others(rig: Rig) -> None:
 def rewind(rig: Rig) -> None:
     turn(rig, "Drop the orders table", {"text": "The table is gone."})
     rig.submit("/rewind")
-    rig.shows("(current)")
+    dialog(rig, "(current)")
     rig.press("Up")
     rig.shows("❯ Drop the orders table\n    No code")
     rig.press("Enter")

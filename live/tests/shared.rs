@@ -6,7 +6,7 @@ use ccmsg_live::markdown::{Document, Edit, Refusal};
 
 #[test]
 #[ignore = "needs ../shared"]
-fn no_example_is_altered_outside_the_target() {
+fn outside_data_no_example_is_altered_outside_the_target() {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/live/commonmark-examples.json");
     let file: serde_json::Value = serde_json::from_slice(&fs::read(path).expect("the examples")).unwrap();
     let examples = file["examples"].as_array().unwrap();

@@ -28,7 +28,7 @@ fn examples(schema: &Value, definitions: &Value) -> Vec<Value> {
 
 #[test]
 #[ignore = "needs ../shared"]
-fn every_request_that_the_reference_allows_is_accepted() {
+fn outside_data_every_request_that_the_reference_allows_is_accepted() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../shared/contract/reference.schema.json");
     let reference: Value = serde_json::from_slice(&std::fs::read(path).expect(path)).unwrap();
     let definitions = &reference["$defs"];

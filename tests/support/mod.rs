@@ -15,7 +15,7 @@ mod scratch;
 mod stitch;
 
 use std::{
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
@@ -60,6 +60,21 @@ pub fn project(path: &str) -> PathBuf {
 pub fn shared(path: &str) -> PathBuf {
     let path = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared").join(path);
     path.canonicalize().unwrap_or_else(|_| panic!("this test needs {}", path.display()))
+}
+
+/// The config homes that the harness recorded: those in the checkout, or the one that `CCMSG_RECORDING` names.
+pub fn recordings() -> Vec<PathBuf> {
+    match std::env::var_os("CCMSG_RECORDING") {
+        Some(home) => vec![home.into()],
+        None => folders_in(&project("tests/recorded")),
+    }
+}
+
+pub fn folders_in(parent: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(parent).unwrap().map(|entry| entry.unwrap().path());
+    let folders: Vec<PathBuf> = entries.filter(|path| path.is_dir()).collect();
+    assert!(!folders.is_empty(), "{} is empty", parent.display());
+    folders
 }
 
 /// The values of one field in a list of objects.

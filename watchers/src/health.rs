@@ -8,6 +8,7 @@ use crate::{
     homes::Homes,
     platform,
     registry::{Check, Registry, Running},
+    version::{self, NEWEST_TRIED},
 };
 
 pub struct HomeHealth {
@@ -15,6 +16,8 @@ pub struct HomeHealth {
     pub running: usize,
     /// Registry entries of containers or other machines, whose processes cannot be seen from here.
     pub elsewhere: usize,
+    /// The newest version of Claude Code that runs there, if it is newer than any tried.
+    pub untried_version: Option<String>,
     /// A sentence for each thing in it that cannot be read.
     pub unreadable: Vec<String>,
 }
@@ -25,10 +28,14 @@ impl HomeHealth {
         fs::read_dir(home)?;
         let listing = walk::home(&home.into());
         let scan = Registry::new(&Homes::new(&[home.to_owned()])?).scan(Check::Thorough);
+        let versions = scan.running.iter().filter_map(|session| session.version.as_deref());
+        let newest = versions.max_by_key(|version| version::numbers(version));
+        let untried = newest.filter(|newest| version::numbers(newest) > version::numbers(NEWEST_TRIED));
         let mut health = Self {
             transcripts: listing.transcripts.len(),
             running: scan.running.len(),
             elsewhere: 0,
+            untried_version: untried.map(str::to_owned),
             unreadable: listing.unreadable.into_iter().map(|place| place.cause).collect(),
         };
         let failures = listing.transcripts.iter().filter_map(|transcript| transcript.open().err());

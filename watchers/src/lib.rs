@@ -27,5 +27,6 @@ pub mod source;
 pub mod status;
 pub mod transcript;
 pub mod upkeep;
+pub mod version;
 pub mod watch;
 pub mod work;

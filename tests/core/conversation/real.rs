@@ -1,6 +1,6 @@
 //! Conversations that real versions of Claude Code wrote, and a real one that takes over.
 
-use std::fs;
+use std::path::PathBuf;
 
 use super::*;
 
@@ -18,11 +18,21 @@ const MARKUP: [&str; 9] = [
 ];
 
 #[test]
+fn recorded_sessions_show_no_markup() {
+    check_conversations(&recordings());
+}
+
+#[test]
 #[ignore = "needs ../shared"]
-fn real_sessions_show_no_markup_and_open_on_a_tenth_of_their_bytes() {
-    let samples = fs::read_dir(shared("harness/samples")).unwrap().map(|sample| sample.unwrap().path());
-    let homes: Vec<_> =
-        samples.filter(|home| home.is_dir()).chain([shared("public-transcripts/home")]).collect();
+fn outside_data_sessions_show_no_markup_and_open_on_a_tenth_of_their_bytes() {
+    let mut homes = folders_in(&shared("harness/samples"));
+    homes.push(shared("public-transcripts/home"));
+    let (raw_bytes, moved_bytes) = check_conversations(&homes);
+    assert!(moved_bytes * 10 <= raw_bytes, "{moved_bytes} of {raw_bytes}");
+}
+
+/// Returns the size of the transcripts, and how many bytes it took to open them.
+fn check_conversations(homes: &[PathBuf]) -> (u64, u64) {
     let scratch = Scratch::new();
     let options: Vec<&str> =
         homes.iter().flat_map(|home| ["--config-home", home.to_str().unwrap()]).collect();
@@ -46,14 +56,15 @@ fn real_sessions_show_no_markup_and_open_on_a_tenth_of_their_bytes() {
                     let has_call = bodies.iter().any(|call| call["id"] == body["call_id"]);
                     body["call"].is_object() == has_call && !text.starts_with("<tool_use_error>")
                 }
-                // Nobody went back in any of these.
-                kind => kind != "rewind",
+                // Only one scenario goes back, to before these words.
+                "rewind" => bodies.iter().any(|body| body["text"] == "Drop the orders table"),
+                _ => true,
             };
             assert!(is_right, "{}: {body}", hit["file"]);
         }
     }
-    println!("opening moved {moved_bytes} of {raw_bytes} bytes");
-    assert!(moved_bytes * 10 <= raw_bytes, "{moved_bytes} of {raw_bytes}");
+    assert!(raw_bytes > 0, "no session was found");
+    (raw_bytes, moved_bytes)
 }
 
 #[test]

@@ -38,56 +38,67 @@ fn comparable(value: &mut Value, path: &str, ignored: &Value) {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
-fn every_sample_gives_its_expected_values() {
-    let samples: Vec<PathBuf> =
-        fs::read_dir(shared("harness/samples")).unwrap().map(|entry| entry.unwrap().path()).collect();
-    assert!(!samples.is_empty());
-    for sample in samples {
-        let scratch = Scratch::new();
-        for file in files_under(&sample) {
-            let text = fs::read_to_string(&file)
-                .unwrap()
-                .replace("/home/dev", scratch.config_home().join("home-dev").to_str().unwrap());
-            scratch.write(scratch.config_home().join(file.strip_prefix(&sample).unwrap()), text);
-        }
-        let expected: Value =
-            serde_json::from_slice(&fs::read(scratch.config_home().join("expected.json")).unwrap()).unwrap();
-        let broker = scratch.serve();
-        let mut user = broker.user();
-        for session in expected["sessions"].as_array().unwrap() {
-            let sid = session["sid"].as_str().unwrap();
-            let mut pair =
-                [user.subscribe(&format!("session_status:{sid}")), session["session_status"].clone()];
-            for status in &mut pair {
-                let skipped = session["not_compared"].as_array().unwrap();
-                status
-                    .as_object_mut()
-                    .unwrap()
-                    .retain(|key, _| !NOT_STATED.contains(&key.as_str()) && !skipped.contains(&json!(key)));
-                comparable(status, "", &expected["not_compared"]);
-            }
-            assert_eq!(pair[0], pair[1], "{}", sample.display());
-            let mut origin = user.ok("session_fork_origin", json!({"sid": sid}))["origin"].take();
-            if let Some(origin) = origin.as_object_mut() {
-                origin.remove("seam_offset");
-            }
-            assert_eq!(origin, session["fork_origin"], "{sid}");
-            let hit = &user.ok("session_search", json!({"sid": sid}))["hits"][0];
-            assert_eq!((&hit["title"], &hit["cwd"]), (&session["title"], &session["cwd"]));
-            assert!(user.ok("session_dump_write", json!({"sid": sid}))["entries"].as_u64() > Some(0));
-        }
-        for search in expected["searches"].as_array().unwrap() {
-            let mut sids = pluck(&user.ok("session_search", search["args"].clone())["hits"], "sid");
-            comparable(&mut sids, "", &json!({}));
-            assert_eq!(sids, search["sids"], "{search}");
-        }
+fn recorded_sessions_give_their_expected_values() {
+    for home in recordings() {
+        check_sample(&home);
     }
 }
 
 #[test]
 #[ignore = "needs ../shared"]
-fn every_public_transcript_folds_and_pages_back_byte_for_byte() {
+fn outside_data_every_sample_gives_its_expected_values() {
+    for home in folders_in(&shared("harness/samples")) {
+        check_sample(&home);
+    }
+}
+
+/// Holds a config home to its `expected.json`, which the scenario wrote without reading a transcript as ccmsg does.
+fn check_sample(sample: &Path) {
+    let scratch = Scratch::new();
+    let own_home = scratch.config_home().join("home-dev");
+    for file in files_under(sample) {
+        let text = fs::read_to_string(&file).unwrap().replace("/home/dev", own_home.to_str().unwrap());
+        scratch.write(scratch.config_home().join(file.strip_prefix(sample).unwrap()), text);
+    }
+    let expected = fs::read(scratch.config_home().join("expected.json")).unwrap();
+    let expected: Value = serde_json::from_slice(&expected).unwrap();
+    let broker = scratch.serve();
+    let mut user = broker.user();
+    println!("{}", sample.display());
+    for session in expected["sessions"].as_array().unwrap() {
+        check_session(&mut user, session, &expected["not_compared"]);
+    }
+    for search in expected["searches"].as_array().unwrap() {
+        let mut sids = pluck(&user.ok("session_search", search["args"].clone())["hits"], "sid");
+        comparable(&mut sids, "", &json!({}));
+        assert_eq!(sids, search["sids"], "{search}");
+    }
+}
+
+fn check_session(user: &mut Peer, session: &Value, not_compared: &Value) {
+    let sid = session["sid"].as_str().unwrap();
+    let skipped = session["not_compared"].as_array().unwrap();
+    let is_stated = |key: &str| !NOT_STATED.contains(&key) && !skipped.contains(&json!(key));
+    let mut pair = [user.subscribe(&format!("session_status:{sid}")), session["session_status"].clone()];
+    for status in &mut pair {
+        status.as_object_mut().unwrap().retain(|key, _| is_stated(key));
+        comparable(status, "", not_compared);
+    }
+    assert_eq!(pair[0], pair[1], "{sid}");
+
+    let mut origin = user.ok("session_fork_origin", json!({"sid": sid}))["origin"].take();
+    if let Some(origin) = origin.as_object_mut() {
+        origin.remove("seam_offset");
+    }
+    assert_eq!(origin, session["fork_origin"], "{sid}");
+    let hit = &user.ok("session_search", json!({"sid": sid}))["hits"][0];
+    assert_eq!((&hit["title"], &hit["cwd"]), (&session["title"], &session["cwd"]));
+    assert!(user.ok("session_dump_write", json!({"sid": sid}))["entries"].as_u64() > Some(0));
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn outside_data_every_public_transcript_folds_and_pages_back_byte_for_byte() {
     let (scratch, home) = (Scratch::new(), shared("public-transcripts/home"));
     let broker = scratch.serve_with(&["--config-home", home.to_str().unwrap()]);
     let mut user = broker.user();
