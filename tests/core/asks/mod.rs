@@ -50,6 +50,7 @@ impl Bed {
     fn hook(&self, call: &Value, more: Value) -> Child {
         let mut command = self.scratch.ccmsg(&["hook", "run"]);
         command.env("CLAUDE_PID", self.session.child.pid().to_string()).stdin(Stdio::piped());
+        command.env("CLAUDE_CODE_ENTRYPOINT", "cli");
         let mut hook = Child::spawn(&mut command);
         writeln!(hook.process.stdin.take().unwrap(), "{}", with(request(call), more)).unwrap();
         hook
@@ -230,7 +231,8 @@ fn the_hook_leaves_in_silence_whenever_it_could_hide_a_dialog_or_has_no_broker()
     bed.waits("permission prompt", &[&call]);
     let leaves = |mut hook: Child| assert!(hook.line().is_none() && hook.wait().success());
     bed.add_agent("a0123456789abcdef", "Purge", &reply("Working"));
-    leaves(bed.hook(&call, json!({"agent_id": "a0123456789abcdef"})));
+    let of_agent = json!({"agent_id": "a0123456789abcdef"});
+    leaves(bed.hook(&call, of_agent.clone()));
     leaves(bed.hook(&call, json!({"session_id": sid(2)})));
     leaves(bed.hook(&call, json!({"tool_input": "no object"})));
 
@@ -240,10 +242,12 @@ fn the_hook_leaves_in_silence_whenever_it_could_hide_a_dialog_or_has_no_broker()
     leaves(outlasting);
 
     bed.session.set(json!({"status": "waiting"}));
-    let waiting = bed.hook(&call, json!({}));
-    bed.ask(|ask| ask["route"] == "hook");
+    // Only a hook that would hide a dialog gives up on a broker that is slow.
     bed.broker.child.signal(rustix::process::Signal::STOP);
-    leaves(bed.hook(&call, json!({})));
+    let waiting = bed.hook(&call, json!({}));
+    leaves(bed.hook(&call, of_agent));
+    bed.broker.child.signal(rustix::process::Signal::CONT);
+    bed.ask(|ask| ask["route"] == "hook");
     bed.broker.child.kill();
     leaves(waiting);
     leaves(bed.hook(&call, json!({})));
