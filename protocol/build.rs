@@ -9,8 +9,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=schemas");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let definitions = read_definitions()?;
-    let bundle = json!({"$schema": "https://json-schema.org/draft/2020-12/schema", "$defs": definitions});
-    fs::write(out.join("schema.json"), bundle.to_string())?;
+    fs::write(out.join("definitions.json"), serde_json::to_string(&definitions)?)?;
     fs::write(out.join("types.rs"), generate(definitions)?)?;
     Ok(())
 }
@@ -63,7 +62,9 @@ fn generate(mut definitions: Map<String, Value>) -> Result<String, Box<dyn Error
     );
     let mut space = TypeSpace::new(&settings);
     space.add_ref_types(types)?;
-    Ok(format!("{}{fieldless}{unions}", space.to_stream()))
+    // The program has `regex` already, which reads our patterns alike.
+    let types = space.to_stream().to_string().replace("regress :: Regex", "regex :: Regex");
+    Ok(format!("{types}{fieldless}{unions}"))
 }
 
 /// Makes an enum of each `oneOf` whose choices are references to objects with a constant `kind`.

@@ -3,7 +3,10 @@
 
 use std::time::Instant;
 
-use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
+use similar::{
+    DiffTag,
+    algorithms::{Capture, Compact, Replace, myers},
+};
 
 use crate::limits;
 
@@ -64,8 +67,19 @@ pub fn invert(hunks: &[Hunk]) -> Vec<Hunk> {
 pub fn between(old: &str, new: &str) -> Vec<Hunk> {
     let (old_lines, new_lines) = (pieces(old), pieces(new));
     let deadline = Instant::now() + limits::DIFF_TIME;
-    let (mut hunks, mut at) = (Vec::new(), 0);
-    for op in capture_diff_slices_deadline(Algorithm::Myers, &old_lines, &new_lines, Some(deadline)) {
+    // The library's shortcuts would compile all six of its algorithms into the program.
+    let mut steps = Compact::new(Replace::new(Capture::new()), &old_lines[..], &new_lines[..]);
+    let Ok(()) = myers::diff_deadline(
+        &mut steps,
+        &old_lines[..],
+        0..old_lines.len(),
+        &new_lines[..],
+        0..new_lines.len(),
+        Some(deadline),
+    );
+    let mut hunks = Vec::new();
+    let mut at = 0;
+    for op in steps.into_inner().into_inner().into_ops() {
         let (tag, removed, added) = op.as_tag_tuple();
         let before = old_lines[removed].concat();
         let start = at;

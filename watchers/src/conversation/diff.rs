@@ -3,7 +3,11 @@
 use std::time::{Duration, Instant};
 
 use ccmsg_protocol::{DiffHunk, FileDiff};
-use similar::{Algorithm, ChangeTag, capture_diff_slices_deadline, group_diff_ops};
+use similar::{
+    ChangeTag, DiffOp,
+    algorithms::{Capture, Compact, Replace, myers},
+    group_diff_ops,
+};
 
 use crate::record::Json;
 
@@ -36,11 +40,18 @@ pub(super) fn applied(outcome: Json<'_>) -> Option<FileDiff> {
     Some(counted(hunks.collect())).filter(|diff| !diff.hunks.is_empty())
 }
 
+/// The steps from one list of lines to another. Past the deadline they are right, but may not be the fewest.
+pub fn diff_lines(old: &[&str], new: &[&str], deadline: Instant) -> Vec<DiffOp> {
+    // The library's shortcuts would compile all six of its algorithms into the program.
+    let mut steps = Compact::new(Replace::new(Capture::new()), old, new);
+    let Ok(()) = myers::diff_deadline(&mut steps, old, 0..old.len(), new, 0..new.len(), Some(deadline));
+    steps.into_inner().into_inner().into_ops()
+}
+
 fn hunks(old: &str, new: &str) -> Vec<DiffHunk> {
     let old: Vec<&str> = old.split_terminator('\n').collect();
     let new: Vec<&str> = new.split_terminator('\n').collect();
-    let steps =
-        capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + SEARCH_TIME));
+    let steps = diff_lines(&old, &new, Instant::now() + SEARCH_TIME);
     let hunks = group_diff_ops(steps, CONTEXT_LINES).into_iter().map(|steps| {
         let changes = steps.iter().flat_map(|step| step.iter_changes(&old, &new));
         let lines = changes.map(|change| {

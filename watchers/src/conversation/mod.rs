@@ -25,7 +25,7 @@ mod turn;
 mod view;
 
 pub use call::{Call, FileUse, calls};
-pub use diff::diff;
+pub use diff::{diff, diff_lines};
 pub use entries::entries;
 pub(crate) use index::Index;
 pub(crate) use notification::Notification;
