@@ -115,8 +115,18 @@ impl Driver {
         greeted: watch::Sender<Option<Arc<HelloResult>>>,
         room_made: Arc<Notify>,
     ) -> Self {
-        let (outgoing, calls, topics) = (mpsc::unbounded_channel().0, HashMap::new(), HashMap::new());
-        Self { endpoint, hello, commands, greeted, room_made, outgoing, last_id: 0, calls, topics }
+        let (outgoing, _) = mpsc::unbounded_channel();
+        Self {
+            endpoint,
+            hello,
+            commands,
+            greeted,
+            room_made,
+            outgoing,
+            last_id: 0,
+            calls: HashMap::new(),
+            topics: HashMap::new(),
+        }
     }
 
     pub(crate) async fn run(mut self, link: Link) {
@@ -134,8 +144,8 @@ impl Driver {
 
     /// True if the connection was lost, and false if the client was dropped.
     async fn serve(&mut self, Link { mut sink, mut lines }: Link, first: Option<Command>) -> bool {
-        let mut unsent;
-        (self.outgoing, unsent) = mpsc::unbounded_channel();
+        let (outgoing, mut unsent) = mpsc::unbounded_channel();
+        self.outgoing = outgoing;
         // Apart from the reading, since the broker stops reading from a client that does not.
         let writing = async {
             while let Some(line) = unsent.recv().await
@@ -143,10 +153,13 @@ impl Driver {
             {}
         };
         tokio::pin!(writing);
-        let (mut ticks, mut silent_ticks) = (interval_at(Instant::now() + TICK, TICK), 0);
+        let mut silent_ticks = 0;
+        let mut ticks = interval_at(Instant::now() + TICK, TICK);
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         self.reconcile();
-        first.into_iter().for_each(|command| self.obey(command));
+        if let Some(command) = first {
+            self.obey(command);
+        }
         loop {
             tokio::select! {
                 () = &mut writing => return true,
@@ -232,9 +245,12 @@ impl Driver {
             }
             if topic.state == State::Paused && topic.frames.capacity() == topic.frames.max_capacity() {
                 let mut request = json!({"op": "topic_subscribe", "topic": name});
-                topic.target.iter().for_each(|instance| request["to_instance"] = json!(instance));
+                if let Some(instance) = &topic.target {
+                    request["to_instance"] = json!(instance);
+                }
                 if let Some((from, file_id)) = &topic.resume {
-                    (request["from"], request["file_id"]) = (json!(from), json!(file_id));
+                    request["from"] = json!(from);
+                    request["file_id"] = json!(file_id);
                 }
                 topic.state = State::Asked(self.send(request));
             }
@@ -270,14 +286,18 @@ impl Driver {
         match result {
             Ok(result) => {
                 topic.state = State::Open;
-                topic.opener.take().map(|opener| opener.send(Ok(result)));
+                if let Some(opener) = topic.opener.take() {
+                    let _ = opener.send(Ok(result));
+                }
             }
             Err(Error::Refused(error)) if topic.opener.is_none() && may_pass(&error) => {
                 topic.state = State::Paused
             }
             Err(error) => {
                 let name = name.clone();
-                self.topics.remove(&name).into_iter().for_each(|topic| topic.fail(error.clone()));
+                if let Some(topic) = self.topics.remove(&name) {
+                    topic.fail(error);
+                }
             }
         }
     }
@@ -298,9 +318,10 @@ impl Subscribed {
         if let (Some(size), Some(file_id)) = (data.size.as_u64(), data.file_id.as_str()) {
             let start = Some((size, file_id.to_owned()));
             // A stream that resumed where it stopped has not started again, as its reader sees it.
-            if std::mem::replace(&mut self.has_started, true) && start == self.resume {
+            if self.has_started && start == self.resume {
                 return true;
             }
+            self.has_started = true;
             self.resume = start;
         } else if let (Some(end), Some((offset, _))) = (data.end.as_u64(), &mut self.resume) {
             *offset = end;
@@ -327,9 +348,9 @@ fn result_of(mut reply: Value) -> Result<Value, Error> {
     if reply["ok"] != true {
         return Err(Error::Refused(decode(reply["error"].take())?));
     }
-    reply
-        .as_object_mut()
-        .into_iter()
-        .for_each(|fields| fields.retain(|name, _| name != "ok" && name != "request_id"));
+    if let Some(fields) = reply.as_object_mut() {
+        fields.remove("ok");
+        fields.remove("request_id");
+    }
     Ok(reply)
 }

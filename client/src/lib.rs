@@ -1,7 +1,4 @@
-//! A typed client for the ccmsg broker.
-//!
-//! It reconnects by itself, subscribes again, and resumes a transcript where it left off, so a
-//! [`Subscription`] outlives a broker restart with no gap and no repeat. See `examples/follow.rs`.
+#![doc = include_str!("../README.md")]
 #![warn(missing_docs)]
 
 mod driver;
@@ -91,7 +88,7 @@ pub struct Subscription<D> {
 }
 
 impl Client {
-    /// Connects as a person's tool.
+    /// Connects as a person's tool. It fails if the first attempt does, and afterwards reconnects by itself.
     pub async fn connect(endpoint: Endpoint) -> Result<Self, Error> {
         Self::connect_as(endpoint, None).await
     }
@@ -102,7 +99,8 @@ impl Client {
         let mut hello = json!({"role": role, "protocol_version": PROTOCOL_VERSION, "client_version": env!("CARGO_PKG_VERSION")});
         if let Some(sid) = sid {
             // So that a suspended agent is not shown as present.
-            (hello["sid"], hello["heartbeat"]) = (json!(sid), json!(true));
+            hello["heartbeat"] = json!(true);
+            hello["sid"] = json!(sid);
         }
         let hello: HelloArgs = decode(hello)?;
         let (link, first_hello) = driver::greet(&endpoint, &hello).await?;
@@ -123,7 +121,7 @@ impl Client {
         self.hello.clone()
     }
 
-    /// Runs an op.
+    /// Runs an op. It is sent once, and never again after a lost connection.
     pub async fn call<A: Op>(&self, args: A) -> Result<A::Result, Error> {
         decode(self.call_json(A::NAME, json!(args)).await?)
     }
@@ -141,7 +139,9 @@ impl Client {
     /// Runs an op by name. `args` must be an object. The result has no envelope.
     pub async fn call_json(&self, op: &str, mut args: Value) -> Result<Value, Error> {
         args["op"] = op.into();
-        self.target.iter().for_each(|instance| args["to_instance"] = json!(instance));
+        if let Some(instance) = &self.target {
+            args["to_instance"] = json!(instance);
+        }
         let (reply, replied) = oneshot::channel();
         self.commands.send(Command::Call { frame: args, reply }).map_err(|_| Error::Disconnected)?;
         replied.await.map_err(|_| Error::Disconnected)?
@@ -174,7 +174,8 @@ impl Client {
     }
 
     async fn open<D>(&self, topic: &Topic, resume: Option<(u64, String)>) -> Result<Subscription<D>, Error> {
-        let ((sender, frames), (reply, replied)) = (mpsc::channel(UNREAD_FRAMES), oneshot::channel());
+        let (sender, frames) = mpsc::channel(UNREAD_FRAMES);
+        let (reply, replied) = oneshot::channel();
         let command = Command::Subscribe {
             topic: topic.to_string(),
             target: self.target.clone(),

@@ -48,3 +48,27 @@ async fn a_subscription_outlives_restarts_and_a_slow_reader_with_no_gap_or_repea
     let unknown = client.subscribe::<TranscriptData>(&Topic::Transcript(sid(2).parse().unwrap())).await;
     assert!(matches!(unknown, Err(Error::Refused(error)) if error.code == ErrorCode::SessionNotFound));
 }
+
+#[test]
+fn the_readme_shows_the_example_as_it_is() {
+    let (_, code) = include_str!("../../client/examples/follow.rs").split_once("\n\n").unwrap();
+    assert!(include_str!("../../client/README.md").contains(code));
+}
+
+#[test]
+#[ignore = "needs the examples, which a plain `cargo test` builds"]
+fn the_example_follows_a_conversation_through_a_restart() {
+    let scratch = Scratch::new();
+    let transcript = scratch.transcript(&sid(1));
+    transcript.add([records::prompt("why?")]);
+    let broker = scratch.serve();
+    let example = std::path::Path::new(env!("CARGO_BIN_EXE_ccmsg")).with_file_name("examples/follow");
+    let following = Child::spawn(scratch.command(example).arg("00000001"));
+    assert_eq!(following.line().unwrap(), "prompt: why?");
+    transcript.add([records::reply("a float")]);
+    assert_eq!(following.line().unwrap(), "reply: a float");
+    broker.kill();
+    transcript.add([records::reply("fixed")]);
+    let _broker = scratch.serve();
+    assert_eq!(following.line().unwrap(), "reply: fixed");
+}
