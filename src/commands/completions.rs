@@ -2,12 +2,14 @@
 
 use std::{io::Write, time::Duration};
 
+use anyhow::ensure;
 use ccmsg_protocol::Topic;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
 use crate::{
     context::Context,
+    exit::Exit,
     listing::Listing,
     output::{line, say, short},
 };
@@ -18,8 +20,7 @@ const SESSIONS_WITHIN: Duration = Duration::from_secs(1);
 /// Only ids are offered, so nothing that a session says is ever evaluated by a shell.
 const BASH: &str = r#"
 _ccmsg_with_sessions() {
-    local takes_one=" COMMANDS "
-    if [[ $takes_one == *" ${COMP_WORDS[1]} "* && ($3 == "${COMP_WORDS[1]}" || $3 == -f) && $2 != -* ]]; then
+    if [[ $2 != -* ]] && ccmsg completions --session-follows -- "${COMP_WORDS[@]:0:COMP_CWORD}" 2>/dev/null; then
         COMPREPLY=($(compgen -W "$(ccmsg completions --sessions 2>/dev/null | cut -f1)" -- "$2"))
     else
         _ccmsg "$@"
@@ -33,47 +34,72 @@ const ZSH: &str = r#"_ccmsg_sessions() {
 }
 
 "#;
-const FISH: &str = "complete -c ccmsg -n '__fish_seen_subcommand_from COMMANDS' -f -a '(ccmsg completions --sessions 2>/dev/null)'\n";
+/// A new zsh, as on macOS, has not started its completion system.
+const ZSH_REGISTER: &str =
+    "(( $+functions[compdef] )) || { autoload -Uz compinit && compinit }\n    compdef _ccmsg ccmsg";
+const FISH: &str = r"complete -c ccmsg -f -a '(ccmsg completions --sessions 2>/dev/null)' \
+    -n 'ccmsg completions --session-follows -- (commandline -opc) 2>/dev/null'
+";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    #[arg(required_unless_present = "sessions")]
+    #[arg(required_unless_present_any = ["sessions", "session_follows"])]
     shell: Option<Shell>,
     /// Print the id and title of each running session, for the scripts
     #[arg(long, hide = true)]
     sessions: bool,
+    /// Succeed if a session is named after the words, for the scripts
+    #[arg(long, hide = true)]
+    session_follows: bool,
+    #[arg(last = true, hide = true, requires = "session_follows")]
+    words: Vec<String>,
 }
 
 pub(super) async fn run(args: &Args, context: &Context) -> anyhow::Result<()> {
     match args.shell {
         Some(shell) => Ok(std::io::stdout().write_all(script(shell)?.as_bytes())?),
+        None if args.session_follows => {
+            ensure!(session_follows(&args.words), Exit::Negative("no session is named there".into()));
+            Ok(())
+        }
         None => tokio::time::timeout(SESSIONS_WITHIN, print_sessions(context)).await?,
     }
 }
 
 fn script(shell: Shell) -> anyhow::Result<String> {
     let mut cli = crate::Cli::command();
-    let takes_a_session =
-        |command: &&clap::Command| command.get_positionals().any(|it| it.get_id() == "session");
-    let commands: Vec<&str> =
-        cli.get_subcommands().filter(takes_a_session).map(clap::Command::get_name).collect();
-    let commands = commands.join(" ");
     let mut bytes = Vec::new();
     clap_complete::generate(shell, &mut cli, "ccmsg", &mut bytes);
     let script = String::from_utf8(bytes)?;
     Ok(match shell {
-        Shell::Bash => script + &BASH.replace("COMMANDS", &commands),
-        Shell::Fish => script + &FISH.replace("COMMANDS", &commands),
+        Shell::Bash => script + BASH,
+        Shell::Fish => script + FISH,
         Shell::Zsh => {
             let offer_sessions = |line: &str| {
                 let is_session = line.trim_start_matches(['\'', ':']).starts_with("session -- ");
                 if is_session { line.replace(":_default'", ":_ccmsg_sessions'") } else { line.to_owned() }
             };
             let script: String = script.split_inclusive('\n').map(offer_sessions).collect();
+            let script = script.replacen("compdef _ccmsg ccmsg", ZSH_REGISTER, 1);
             script.replacen("_ccmsg() {", &format!("{ZSH}_ccmsg() {{"), 1)
         }
         _ => script,
     })
+}
+
+/// Asks the parser itself where the next word would go, since only it knows which options take a value.
+fn session_follows(words: &[String]) -> bool {
+    const NEXT_WORD: &str = "\0";
+    let line = words.iter().map(String::as_str).chain([NEXT_WORD]);
+    let Ok(matches) = crate::Cli::command().ignore_errors(true).try_get_matches_from(line) else {
+        return false;
+    };
+    let mut innermost = &matches;
+    while let Some((_, inner)) = innermost.subcommand() {
+        innermost = inner;
+    }
+    let session = innermost.try_get_one::<String>("session").ok().flatten();
+    session.is_some_and(|word| word == NEXT_WORD)
 }
 
 async fn print_sessions(context: &Context) -> anyhow::Result<()> {

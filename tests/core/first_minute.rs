@@ -1,4 +1,4 @@
-//! What a new user meets: no broker, the help, completions and the service.
+//! What a new user meets: no broker, the help and the service.
 
 use std::{fs, os::unix::fs::PermissionsExt, process::Stdio};
 
@@ -87,28 +87,6 @@ fn help_groups_the_commands_and_there_is_a_man_page_for_each() {
     );
     scratch.run(&["man", "pages"]).ok();
     assert!(fs::read_to_string(scratch.home.join("pages/ccmsg-tail.1")).unwrap().contains("follow"));
-}
-
-#[test]
-fn completions_offer_the_running_sessions() {
-    let scratch = Scratch::new();
-    let mut session = FakeSession::start(&scratch, &sid(1));
-    session.set(json!({"name": "$(touch ran) `touch ran`", "nameSource": "user"}));
-    let _broker = scratch.serve();
-    let complete = |words: &str| {
-        let script = format!(
-            "ccmsg() {{ '{CCMSG}' \"$@\"; }}; eval \"$(ccmsg completions bash)\"; COMP_WORDS=({words});
-             COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
-             _ccmsg_with_sessions ccmsg \"${{COMP_WORDS[COMP_CWORD]}}\" \"${{COMP_WORDS[COMP_CWORD - 1]}}\"; echo \"${{COMPREPLY[@]}}\""
-        );
-        Ran::of(scratch.command("bash").args(["-c", &script])).ok().trim().to_owned()
-    };
-    assert_eq!(complete("ccmsg status ''"), "00000001");
-    assert_eq!(complete("ccmsg tail -f 00"), "00000001");
-    assert_eq!(complete("ccmsg tail --fol"), "--follow");
-    assert_eq!(complete("ccmsg sea"), "search");
-    assert!(!scratch.home.join("ran").exists());
-    assert!(scratch.run(&["completions", "zsh"]).ok().contains(":_ccmsg_sessions'"));
 }
 
 /// A stand-in for systemctl runs the broker. systemd itself checks the unit.

@@ -9,6 +9,7 @@ mod asks;
 mod catalogue;
 mod cli;
 mod client;
+mod completions;
 mod control;
 mod conversation;
 mod devices;
