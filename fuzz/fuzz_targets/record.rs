@@ -4,6 +4,7 @@
 
 use ccmsg_protocol::ConversationEntry;
 use ccmsg_watchers::{
+    ask::asked_call,
     conversation::{Rewinds, calls, entries, outputs, speech, title},
     digest::Digest,
     fold::Fold,
@@ -39,7 +40,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 fn decode(record: &Record<'_>) {
     title(record);
     outputs(record).for_each(drop);
-    calls(record).map(|call| call.input_text()).for_each(drop);
+    for call in calls(record) {
+        call.input_text();
+        asked_call(&call, "/shop");
+    }
     let entries = entries(record);
     let sent = serde_json::to_vec(&entries).unwrap();
     assert_eq!(serde_json::from_slice::<Vec<ConversationEntry>>(&sent).unwrap(), entries);

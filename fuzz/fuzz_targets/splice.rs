@@ -1,4 +1,5 @@
 //! A splice changes no other block, can be undone, and never panics.
+//! An input is one byte that chooses the edit, the new text, a form feed, and the document.
 #![no_main]
 
 use ccmsg_live::{
@@ -10,8 +11,11 @@ fn sources<'a>(document: &Document<'a>) -> Vec<&'a str> {
     (0..document.blocks().len()).map(|index| document.source(index)).collect()
 }
 
-libfuzzer_sys::fuzz_target!(|input: (u8, &str, &str)| {
-    let (choice, new, text) = (usize::from(input.0), input.1, input.2);
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let Some((choice, texts)) = bytes.split_first() else { return };
+    let choice = usize::from(*choice);
+    let texts = String::from_utf8_lossy(texts);
+    let Some((new, text)) = texts.split_once('\x0c') else { return };
     let document = Document::parse(text);
     let old = sources(&document);
     let Some(index) = (choice / 3).checked_rem(old.len()) else { return };
