@@ -115,7 +115,16 @@ fn imported_modules(text: &str) -> Vec<String> {
 #[test]
 fn claude_codes_names_stand_only_in_its_readers() {
     let names = Regex::new(HARNESS_NAMES).unwrap();
-    for folder in ["schemas", "protocol/src", "broker/src", "client/src", "live/src", "src", "web/src"] {
+    for folder in [
+        "schemas",
+        "protocol/src",
+        "broker/src",
+        "client/src",
+        "live/src",
+        "src",
+        "web/src",
+        "web/client/src",
+    ] {
         for file in sources(&project(folder)) {
             let text = String::from_utf8_lossy(&fs::read(&file).unwrap()).into_owned();
             let found = names.find(&text).map(|found| found.as_str());
