@@ -190,3 +190,16 @@ test("a loop throws what cannot pass, waits through what can, and ends on its si
   stop.abort();
   await copy.ended;
 });
+
+test("a loop throws once its token is no longer taken", async (t) => {
+  const bed = await Bed.start(t);
+  const session = await bed.running(numbered(0, 3));
+  const broker = await connected(t, bed);
+  const pieces = followTranscript(broker, session);
+  await pieces.next();
+  await bed.killBroker();
+  rmSync(bed.path("state/token"));
+  await bed.startBroker();
+  await assert.rejects(pieces.next(), { code: "forbidden" });
+  assert.equal(broker.status.refusal, "token");
+});
