@@ -1,4 +1,6 @@
-//! The config file. Its keys are the names of the options of `ccmsg serve`.
+//! The config file. Most of its keys are the names of the options of `ccmsg serve`.
+
+mod notify;
 
 use std::{
     collections::BTreeMap,
@@ -35,6 +37,11 @@ pub(crate) struct ConfigFile {
     pub(crate) workspace: BTreeMap<WorkspaceName, Workspace>,
     pub(crate) instance: Option<InstanceId>,
     pub(crate) trust_mesh: bool,
+    notify_command: Option<toml::Value>,
+    notify_after: Option<f64>,
+    notify_long_turn: Option<f64>,
+    notify_timeout: Option<f64>,
+    push_services: Vec<String>,
     nats: Option<String>,
     mesh_key_file: Option<PathBuf>,
     nats_creds: Option<PathBuf>,

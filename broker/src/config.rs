@@ -5,7 +5,7 @@ use std::{env, io, net::SocketAddr, path::PathBuf};
 use ccmsg_guard::{Guard, Places};
 use ccmsg_protocol::{InstanceId, WorkspaceName, state_files};
 
-use crate::{mesh::MeshConfig, public_url::PublicUrl, tls::TlsConfig};
+use crate::{mesh::MeshConfig, notifier::NotifyConfig, public_url::PublicUrl, tls::TlsConfig};
 
 /// What a broker serves, and where.
 pub struct Config {
@@ -32,12 +32,17 @@ pub struct Config {
     pub mesh: Option<MeshConfig>,
     /// Whether other machines may ask for the ops that run code as the user.
     pub trust_mesh: bool,
+    pub notify: NotifyConfig,
 }
 
 impl Config {
     /// Call it once the state folder has its token.
     pub(crate) fn guard(&self) -> io::Result<Guard> {
-        let state = [self.state_dir.clone(), self.state_dir.join(state_files::TOKEN)];
+        let state = [
+            self.state_dir.clone(),
+            self.state_dir.join(state_files::TOKEN),
+            self.state_dir.join(state_files::PUSH_KEY),
+        ];
         Guard::new(Places {
             config_homes: [&self.config_homes[..], &self.unserved_homes].concat(),
             secrets: [&state, &self.secrets[..]].concat(),

@@ -29,6 +29,8 @@ mod ops;
 
 mod mesh;
 
+mod notifier;
+
 mod config;
 
 pub mod checks;
@@ -45,6 +47,7 @@ mod server;
 pub use budget::BLOCKING_THREADS;
 pub use config::Config;
 pub use mesh::{MeshConfig, MeshKey};
+pub use notifier::NotifyConfig;
 pub use public_url::PublicUrl;
 pub use server::Server;
 pub use tls::{TlsConfig, UnusableCertificate};

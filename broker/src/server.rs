@@ -30,6 +30,8 @@ use crate::{
 /// For clients to be told of the stop, and for their last replies to leave.
 const STOP_WITHIN: Duration = Duration::from_secs(5);
 const LEAVE_WITHIN: Duration = Duration::from_secs(1);
+/// For alerts that are on their way.
+const TELL_WITHIN: Duration = Duration::from_secs(3);
 const TIDY_FIRST_AFTER: Duration = Duration::from_secs(30);
 const TIDY_EVERY: Duration = Duration::from_secs(3600);
 
@@ -89,17 +91,7 @@ impl Server {
 
     /// Where a client on this machine connects.
     pub fn address(&self) -> SocketAddr {
-        let mut address = self.local.instance.address;
-        match address {
-            SocketAddr::V4(v4) if v4.ip().is_unspecified() => {
-                address.set_ip(std::net::Ipv4Addr::LOCALHOST.into())
-            }
-            SocketAddr::V6(v6) if v6.ip().is_unspecified() => {
-                address.set_ip(std::net::Ipv6Addr::LOCALHOST.into())
-            }
-            _ => {}
-        }
-        address
+        self.local.instance.local_address()
     }
 
     /// Where it serves TLS, if it does.
@@ -143,6 +135,7 @@ impl Server {
         services.spawn(entry::accept_tcp(door, tcp));
         services.spawn(devices::keep_current(local.devices.clone(), local.cells.clone()));
         services.spawn(local.sessions.clone().keep());
+        services.spawn(local.notifier.clone().run());
         services.spawn(tidy(local.clone()));
         if let Some(switchboard) = switchboard {
             services.spawn(switchboard.run());
@@ -157,7 +150,11 @@ impl Server {
                 mesh.leave().await;
             }
         };
-        let _ = tokio::join!(timeout(STOP_WITHIN, instance.connections.wait()), timeout(LEAVE_WITHIN, leave));
+        let _ = tokio::join!(
+            timeout(STOP_WITHIN, instance.connections.wait()),
+            timeout(LEAVE_WITHIN, leave),
+            timeout(TELL_WITHIN, local.notifier.finish())
+        );
         devices::save_use(local.devices.clone()).await;
         drop(upkeep);
         local.folder.withdraw();

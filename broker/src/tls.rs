@@ -115,9 +115,7 @@ fn with_key(chain: Vec<CertificateDer<'static>>, files: &TlsConfig) -> anyhow::R
     let key = PrivateKeyDer::from_pem_slice(&text).map_err(|_| {
         anyhow!("tls-key {key_path} holds no private key in PEM form, or one with a passphrase")
     })?;
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is already built for NATS")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let builder = ServerConfig::builder_with_provider(provider)
+    let builder = ServerConfig::builder_with_provider(crypto_provider())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth();
     match builder.with_single_cert(chain.clone(), key) {
@@ -188,3 +186,8 @@ impl std::fmt::Display for UnusableCertificate {
 }
 
 impl std::error::Error for UnusableCertificate {}
+
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is already built for NATS")]
+pub(crate) fn crypto_provider() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}

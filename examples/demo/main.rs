@@ -95,6 +95,7 @@ async fn serve(home: &Path) -> anyhow::Result<()> {
         instance: None,
         mesh: None,
         trust_mesh: false,
+        notify: Default::default(),
         apps: Vec::new(),
     })
     .await?;

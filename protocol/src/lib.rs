@@ -35,6 +35,8 @@ pub mod state_files {
     pub const LOCK: &str = "lock";
     /// Holds the owner's token.
     pub const TOKEN: &str = "token";
+    /// Holds the key that signs pushes, once a browser has asked for them.
+    pub const PUSH_KEY: &str = "push-key";
 }
 
 /// Converts a time to the wire's form, Unix milliseconds.

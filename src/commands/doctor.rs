@@ -1,5 +1,7 @@
 use ccmsg_client::Client;
-use ccmsg_protocol::{ArchiveStatusArgs, Check, InstanceCheckArgs, InstancePingArgs, Verdict};
+use ccmsg_protocol::{
+    ArchiveStatusArgs, Check, InstanceCheckArgs, InstancePingArgs, NotifyTestArgs, Verdict,
+};
 
 use crate::{
     context::Context,
@@ -9,9 +11,18 @@ use crate::{
 
 const RESTART: &str = "Restart it to run this version: `ccmsg stop`, then `ccmsg serve`.";
 const MEND_ARCHIVE: &str = "Mend the cause and run `ccmsg archive sync`. `ccmsg archive rm SESSION` drops a copy that is past mending.";
+const TURN_ON_NOTIFYING: &str =
+    "Choose push at the dashboard's bell, or add `notify-command` to the config file.";
 
-pub(super) async fn run(context: &Context) -> anyhow::Result<()> {
-    let checks = match ask_broker(context).await {
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Also send a test notification, by each push subscription and by notify-command
+    #[arg(long)]
+    notify: bool,
+}
+
+pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
+    let checks = match ask_broker(&args, context).await {
         Ok(checks) => checks,
         Err(error) => {
             let mut checks =
@@ -31,7 +42,7 @@ pub(super) async fn run(context: &Context) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn ask_broker(context: &Context) -> anyhow::Result<Vec<Check>> {
+async fn ask_broker(args: &Args, context: &Context) -> anyhow::Result<Vec<Check>> {
     let client = context.connect_if_running().await?;
     let ping = client.call(InstancePingArgs {}).await?;
     let found = format!("version {} on {}, process {}", ping.version, ping.http.join(", "), ping.pid);
@@ -45,7 +56,23 @@ async fn ask_broker(context: &Context) -> anyhow::Result<Vec<Check>> {
         }
     }
     checks.extend(archive(&client).await);
+    if args.notify {
+        // What the test finds replaces what was known of the same ways.
+        let tested = test_notifying(&client).await;
+        checks.retain(|check| tested.iter().all(|newer| newer.name != check.name));
+        checks.extend(tested);
+    }
     Ok(checks)
+}
+
+async fn test_notifying(client: &Client) -> Vec<Check> {
+    match client.call(NotifyTestArgs {}).await {
+        Ok(test) if test.checks.is_empty() => {
+            vec![Check::problem("notify", "neither push nor a command is on", TURN_ON_NOTIFYING)]
+        }
+        Ok(test) => test.checks,
+        Err(error) => vec![Check::problem("notify", format!("no test was sent: {error}"), RESTART)],
+    }
 }
 
 /// What is and is not being kept from Claude Code's clean-up.

@@ -110,7 +110,7 @@ pub(crate) enum Command {
     /// Run any op and print its result
     Call(call::Args),
     /// Check the set-up, and say how to mend it
-    Doctor,
+    Doctor(doctor::Args),
     /// Make a key for a mesh of several machines
     MeshKey(mesh_key::Args),
     /// Have systemd or launchd keep the broker running
@@ -165,7 +165,7 @@ impl Command {
             Self::Mcp(args) => crate::mcp::run(args, context).await,
             Self::Watch(args) => watch::run(args, context).await,
             Self::Call(args) => call::run(args, context).await,
-            Self::Doctor => doctor::run(context).await,
+            Self::Doctor(args) => doctor::run(args, context).await,
             Self::MeshKey(args) => mesh_key::run(args, context),
             Self::Stop => stop::run(context).await,
             Self::Completions(args) => completions::run(&args, context).await,

@@ -125,6 +125,7 @@ pub(super) async fn run(args: Args, context: &Context) -> anyhow::Result<()> {
         apps,
         instance: args.instance.or(file.instance.clone()),
         mesh: args.mesh.resolve(file)?,
+        notify: file.notify()?,
         trust_mesh: args.trust_mesh || file.trust_mesh,
     })
     .await

@@ -21,6 +21,7 @@ mod fork;
 mod hook_settings;
 mod listing;
 mod naming;
+mod notify;
 mod open;
 mod processes;
 mod reach;

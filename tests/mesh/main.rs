@@ -11,6 +11,7 @@ mod devices;
 mod fleet;
 mod history;
 mod network;
+mod notify;
 mod ops;
 mod outages;
 mod topics;

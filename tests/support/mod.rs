@@ -13,6 +13,7 @@ mod process;
 pub mod records;
 mod scratch;
 mod stitch;
+mod told;
 
 use std::{
     path::{Path, PathBuf},

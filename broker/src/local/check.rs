@@ -17,6 +17,7 @@ impl Local {
         if let Some(certificate) = &self.certificate {
             checks.extend(certificate.checks(public_url));
         }
+        checks.extend(self.notifier.checks());
         checks.extend(checks::mesh(self.instance.network(), self.instance.network_problem()));
         InstanceCheckResult { checks }
     }

@@ -124,6 +124,15 @@ fn dispatch(local: Arc<Local>, job: Arc<Job>, request: Request) -> Reply {
         Request::DeviceLeave(_) =>
             job.blocking(move |call| devices::device_leave(&local.devices, call)),
 
+        Request::PushStatus(args) =>
+            job.blocking(move |_| local.notifier.push_status(&args)),
+        Request::PushSubscribe(args) =>
+            job.blocking(move |call| local.notifier.push_subscribe(call.caller, args)),
+        Request::PushUnsubscribe(args) =>
+            job.blocking(move |call| local.notifier.push_unsubscribe(call.caller, &args)),
+        Request::NotifyTest(_) =>
+            job.waiting(|job| local.notifier.clone().test(job.caller.clone())),
+
         Request::LiveWorkspaceAdd(args) =>
             job.blocking(move |_| workspaces::add(&local.cells, &local.apps, args)),
         Request::LiveWorkspaceRemove(args) =>

@@ -1,6 +1,10 @@
 //! The running broker itself, and the ops and the topic about it.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
 
 use ccmsg_protocol::{
     HelloResult, InstanceId, InstanceInfo, InstancePingResult, InstanceShutdownResult, InstancesData,
@@ -33,6 +37,24 @@ pub(crate) struct Instance {
 }
 
 impl Instance {
+    /// Where a client on this machine connects.
+    pub(crate) fn local_address(&self) -> SocketAddr {
+        let ip = match self.address.ip() {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+            named => named,
+        };
+        SocketAddr::new(ip, self.address.port())
+    }
+
+    /// The dashboard's address, for a link that may be opened elsewhere.
+    pub(super) fn page(&self) -> String {
+        match &self.public_url {
+            Some(url) => url.to_string(),
+            None => format!("http://{}/", self.local_address()),
+        }
+    }
+
     /// The reply to `hello`.
     pub(crate) fn introduce(&self, caller: &Caller) -> HelloResult {
         HelloResult {

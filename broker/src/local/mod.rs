@@ -23,6 +23,7 @@ use crate::{
     apps::Apps,
     config::Config,
     mesh::{KnownMember, Mesh},
+    notifier::Notifier,
     sessions::Sessions,
     state::{Acts, Audit, Devices, Folder, JsonFile, SignInCodes, Tokens, database},
     streams::Cells,
@@ -38,6 +39,7 @@ pub(crate) struct Local {
     pub(crate) archive: Arc<Archive>,
     pub(crate) live: Arc<Live>,
     pub(crate) apps: Arc<Apps>,
+    pub(crate) notifier: Arc<Notifier>,
     pub(crate) tokens: Arc<Tokens>,
     pub(crate) devices: Arc<Devices>,
     pub(crate) codes: SignInCodes,
@@ -104,9 +106,20 @@ impl Local {
             connections: TaskTracker::new(),
             stopping: CancellationToken::new(),
         };
+        let sessions = Arc::new(sessions);
+        let notifier = Notifier::new(
+            config.notify,
+            &instance.page(),
+            &sessions,
+            &cells,
+            instance.mesh.clone(),
+            &folder,
+            &database,
+        )?;
         Ok(Arc::new(Self {
             instance: Arc::new(instance),
-            sessions: Arc::new(sessions),
+            sessions,
+            notifier,
             conversations: Conversations::new(&cache),
             search: Arc::new(search),
             archive: Arc::new(archive),

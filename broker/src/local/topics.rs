@@ -53,6 +53,8 @@ fn open(local: &Local, caller: &Caller, topic: Topic) -> Result<Opened, WireErro
         Topic::SessionSummary(sid) => sessions.row_cell(sid)?,
         Topic::SearchProgress => history::search_progress_cell(cells, search),
         Topic::Devices => devices::devices_cell(cells, &local.devices),
+        Topic::Notices => local.notifier.notices_cell(),
+        Topic::Alerts => local.notifier.alerts_cell(),
         Topic::LiveWorkspaces => workspaces::list_cell(cells, live, apps),
         Topic::Live(name) => workspaces::view_cell(cells, live, name),
     };

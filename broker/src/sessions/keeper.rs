@@ -112,7 +112,9 @@ impl Sessions {
 
     /// Tells whoever depends on a session's state that it has changed.
     pub(super) fn announce_state(&self, row: &SessionSummary) {
-        for topic in [Topic::RunningSessions, Topic::Sessions, Topic::Peers, Topic::SessionErrors] {
+        for topic in
+            [Topic::RunningSessions, Topic::Sessions, Topic::Peers, Topic::SessionErrors, Topic::Notices]
+        {
             self.cells.poke(&topic);
         }
         self.announce_session(&row.sid, &row.previous_sids);
@@ -120,9 +122,14 @@ impl Sessions {
 
     /// Likewise for the roster.
     pub(super) fn announce_roster(&self, before: &View, now: &View) {
-        for topic in
-            [Topic::RunningSessions, Topic::Sessions, Topic::Peers, Topic::SessionErrors, Topic::Agents]
-        {
+        for topic in [
+            Topic::RunningSessions,
+            Topic::Sessions,
+            Topic::Peers,
+            Topic::SessionErrors,
+            Topic::Notices,
+            Topic::Agents,
+        ] {
             self.cells.poke(&topic);
         }
         if !Arc::ptr_eq(&before.past, &now.past) {

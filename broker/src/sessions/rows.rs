@@ -29,6 +29,7 @@ pub(super) fn connected(
     let state = state(presence, outline);
     let waiting = presence.waiting.as_deref().filter(|_| state == SessionState::Waiting);
     let deleted = overview.was_deleted.then_some(DELETED);
+    let unseen_turn_at = unseen_turn_at(presence, outline).filter(|_| state == SessionState::Idle);
     let mut row = SessionSummary {
         state,
         needs_you: matches!(state, SessionState::Waiting | SessionState::Error).then_some(true),
@@ -42,7 +43,8 @@ pub(super) fn connected(
         ask: waiting.map(|waiting| sessions.asks.of(waiting)),
         api_error: outline.api_error.clone(),
         can_retry: outline.can_retry,
-        unseen_turn_at: unseen_turn_at(presence, outline).filter(|_| state == SessionState::Idle),
+        unseen_turn_at,
+        turn_began_at: unseen_turn_at.and(outline.turn_began_at),
         last_activity_at: overview.modified_at.max(session.connected_at).unwrap_or(0),
         ..base(sessions, session)
     };
@@ -94,6 +96,7 @@ fn base(sessions: &Sessions, session: &StoredSession) -> SessionSummary {
         api_error: None,
         can_retry: None,
         unseen_turn_at: None,
+        turn_began_at: None,
         resume: None,
         archived: None,
     }

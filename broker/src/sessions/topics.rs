@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use ccmsg_protocol::{ErrorCode, SessionSummaryData, Sid, Topic, WireError};
+use ccmsg_protocol::{ErrorCode, SessionSummary, SessionSummaryData, Sid, Topic, WireError};
 use ccmsg_watchers::{registry::Check, status::Beside};
 use serde::Serialize;
 
@@ -77,6 +77,11 @@ impl Sessions {
         self.list_cell(Topic::Sessions, LIST_PACE, move |sessions, round| {
             ended.after_the_running(sessions, round)
         })
+    }
+
+    /// The rows of `running_sessions`, for a cell that is made of them.
+    pub(crate) fn running_rows(&self, round: &Round<'_>) -> Vec<SessionSummary> {
+        lists::running(self, round).sessions
     }
 
     /// A new subscriber gets nothing older than its request. The others are told by the keeper.

@@ -85,14 +85,19 @@ fn prepare(path: &Path) -> anyhow::Result<File> {
     Ok(File::options().append(true).create(true).open(path.join(LOCK))?)
 }
 
-fn owner_token(path: &Path) -> anyhow::Result<String> {
+/// The secret in this file, which is made if it is missing.
+pub(crate) fn kept_secret(path: &Path) -> io::Result<String> {
     if !path.exists() {
         let file = private_file(path, &new_secret()?)?;
         ccmsg_watchers::platform::sync(file.as_file())?;
         file.persist(path)?;
     }
     fs::set_permissions(path, Permissions::from_mode(0o600))?;
-    let token = fs::read_to_string(path)?.trim().to_owned();
+    Ok(fs::read_to_string(path)?.trim().to_owned())
+}
+
+fn owner_token(path: &Path) -> anyhow::Result<String> {
+    let token = kept_secret(path)?;
     ensure!(
         token.len() >= 32 && token.bytes().all(|digit| digit.is_ascii_hexdigit()),
         "{} must hold at least 32 hex digits; remove it to have a new token made",

@@ -104,6 +104,15 @@ ops! {
     DeviceLeave "device_leave" DeviceLeaveArgs -> DeviceRevokeResult:
         Yes, No, Views, Here, Quick, Small, Audited;
 
+    PushStatus "push_status" PushStatusArgs -> PushStatusResult:
+        Yes, No, Views, Here, Quick, Small, Changes;
+    PushSubscribe "push_subscribe" PushSubscribeArgs -> PushSubscribeResult:
+        Yes, No, Views, Here, Quick, Small, Audited;
+    PushUnsubscribe "push_unsubscribe" PushUnsubscribeArgs -> PushUnsubscribeResult:
+        Yes, No, Views, Here, Quick, Small, Changes;
+    NotifyTest "notify_test" NotifyTestArgs -> NotifyTestResult:
+        Yes, No, Views, Here, Wait, Small, Changes;
+
     LiveWorkspaceAdd "live_workspace_add" LiveWorkspaceAddArgs -> LiveWorkspaceAddResult:
         Yes, No, No, Here, Live, Small, Changes;
     LiveWorkspaceRemove "live_workspace_remove" LiveWorkspaceRemoveArgs -> LiveWorkspaceRemoveResult:
@@ -155,6 +164,8 @@ topics! {
     Transcript(sid: Sid) "transcript": Yes, No, Views, BySid, Feed;
     Conversation(name: ConversationName) "conversation": Yes, No, Views, BySid, Feed;
     Devices "devices": Yes, No, No, Here, Cell;
+    Notices "notices": Yes, No, Views, EachInstance, Cell;
+    Alerts "alerts": Yes, No, Views, Here, Cell;
     LiveWorkspaces "live_workspaces": Yes, No, No, EachInstance, Cell;
     Live(workspace: WorkspaceName) "live": Yes, No, No, ByWorkspace, Cell;
     LiveRequests(workspace: WorkspaceName) "live_requests": No, Attached, No, ByWorkspace, Presence;

@@ -37,6 +37,7 @@ pub struct Fold {
     first_prompt: Option<String>,
     last_reply: turn::LastReply,
     turn: Turn,
+    turn_began_at: Option<u64>,
     continued_in: Option<Sid>,
     pub context: Context,
     pub api_error: Option<SessionApiError>,
@@ -93,6 +94,9 @@ impl Digest for Fold {
         }
         let replied_at = if record.kind == Kind::Assistant { record.time().unwrap_or(0) } else { 0 };
         if let Some(step) = conversation::step(record) {
+            if self.turn.is_begun_by(step, record) {
+                self.turn_began_at = record.time();
+            }
             self.turn = self.turn.after(step, replied_at);
         }
         if self.first_prompt.is_none() {
@@ -114,7 +118,7 @@ impl Digest for Fold {
 }
 
 impl Cached for Fold {
-    const FORMAT: &'static str = "fold4";
+    const FORMAT: &'static str = "fold5";
 
     fn bulk(&mut self) -> [&[u8]; 2] {
         [self.seen.as_bytes(), &[]]

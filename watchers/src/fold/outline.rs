@@ -12,6 +12,7 @@ pub struct Outline {
     pub first_prompt: Option<String>,
     pub last_reply: Option<String>,
     pub turn: Turn,
+    pub turn_began_at: Option<u64>,
     /// The times of its first and last replies.
     pub replied_between: Option<(u64, u64)>,
     pub api_error: Option<SessionApiError>,
@@ -41,6 +42,7 @@ impl Fold {
             first_prompt: self.first_prompt.clone(),
             last_reply: self.last_reply.on_one_line(),
             turn: self.turn,
+            turn_began_at: self.turn_began_at,
             replied_between: self.context.replied_between,
             api_error: self.api_error.clone(),
             can_retry: self.api_error.as_ref().and(self.can_retry),

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     conversation::{self, Step},
-    record::Record,
+    record::{Kind, Record},
 };
 
 const REPLY_CHARS: usize = 200;
@@ -29,6 +29,15 @@ impl Turn {
     /// Whether the transcript shows that nothing is under way.
     pub fn is_over(self) -> bool {
         matches!(self, Self::Replied { is_over: true, .. } | Self::Stopped)
+    }
+
+    /// Whether this record starts the clock anew. Word that background work has ended does not, since
+    /// the person has waited from the turn that launched it.
+    pub(super) fn is_begun_by(self, step: Step, record: &Record<'_>) -> bool {
+        let is_input = step == Step::Work && record.kind != Kind::Assistant && !record.holds_a_result();
+        let ends_background_work =
+            || record.delivered_notification().is_some_and(|word| word.status.is_some());
+        self != Self::Open && is_input && !ends_background_work()
     }
 
     /// `at` is needed only for a reply.

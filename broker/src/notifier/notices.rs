@@ -1,0 +1,116 @@
+//! The one decision of when a session needs a person: rows and the time go in, notices come out.
+
+use std::{collections::HashMap, path::Path, time::Duration};
+
+use ccmsg_protocol::{AskedCall, CallDetail, Notice, SessionState, SessionSummary, Sid};
+
+use super::{
+    NotifyConfig,
+    alert::{TEXT_CHARS, TITLE_CHARS, digest, one_line},
+};
+
+/// A turn that finished longer ago than this is no news, as to a broker that has just started.
+const TURN_IS_NEWS_MS: u64 = 15 * 60 * 1000;
+/// A row whose transcript is still being read has neither its title nor its call yet.
+const INCOMPLETE_ROW_WAITS_MS: u64 = 5000;
+
+pub(super) struct Decider {
+    delay_ms: u64,
+    long_turn_ms: u64,
+    /// When each event is due, by its id. `None` before the first look.
+    due_at: Option<HashMap<String, u64>>,
+}
+
+pub(super) struct Decision {
+    pub(super) notices: Vec<Notice>,
+    /// Until the next event is due, if it lasts.
+    pub(super) look_again_in: Option<Duration>,
+}
+
+impl Decider {
+    pub(super) fn new(config: &NotifyConfig) -> Self {
+        Self {
+            delay_ms: config.delay.as_millis() as u64,
+            long_turn_ms: config.long_turn.as_millis() as u64,
+            due_at: None,
+        }
+    }
+
+    pub(super) fn decide(&mut self, rows: &[SessionSummary], now: u64) -> Decision {
+        let mut due_at = HashMap::new();
+        let mut notices = Vec::new();
+        let mut waits = Vec::new();
+        for row in rows {
+            let Some(notice) = self.notice(row, now) else { continue };
+            let due = match &self.due_at {
+                Some(known) => known.get(&notice.id).copied().unwrap_or(now + self.delay_ms),
+                None => notice.since.min(now) + self.delay_ms,
+            };
+            // A clock that was set back must not hold it up for longer.
+            let due = due.min(now + self.delay_ms);
+            due_at.insert(notice.id.clone(), due);
+            let grace = if row.cannot_tell.is_some() { INCOMPLETE_ROW_WAITS_MS } else { 0 };
+            match (due + grace).saturating_sub(now) {
+                0 => notices.push(notice),
+                wait => waits.push(Duration::from_millis(wait)),
+            }
+        }
+        self.due_at = Some(due_at);
+        Decision { notices, look_again_in: waits.into_iter().min() }
+    }
+
+    fn notice(&self, row: &SessionSummary, now: u64) -> Option<Notice> {
+        let (since, text) = match row.state {
+            SessionState::Waiting => (row.waiting_since.unwrap_or(row.last_activity_at), wish(row)),
+            SessionState::Error => {
+                let error = row.api_error.as_ref()?;
+                (error.occurred_at, format!("Stopped: {}", error.text))
+            }
+            SessionState::Idle => {
+                let text = match &row.last_reply {
+                    Some(reply) => format!("Finished: {reply}"),
+                    None => "Finished".to_owned(),
+                };
+                (self.end_of_long_turn(row, now)?, text)
+            }
+            SessionState::Busy | SessionState::Running | SessionState::Ended => return None,
+        };
+        // A session that goes on under a new id takes its error and its last turn along.
+        let first_sid: &Sid = row.previous_sids.first().unwrap_or(&row.sid);
+        Some(Notice {
+            id: digest(&format!("{} {} {since}", first_sid.as_str(), row.state)),
+            sid: row.sid.clone(),
+            instance: row.instance.clone(),
+            title: one_line(title(row), TITLE_CHARS),
+            state: row.state,
+            text: one_line(&text, TEXT_CHARS),
+            ask_id: row.ask.as_ref().map(|ask| ask.id.clone()),
+            since,
+        })
+    }
+
+    /// `None` too once a person has looked at it.
+    fn end_of_long_turn(&self, row: &SessionSummary, now: u64) -> Option<u64> {
+        let ended_at = row.unseen_turn_at?;
+        let is_long = ended_at.saturating_sub(row.turn_began_at?) >= self.long_turn_ms;
+        let is_news = now.saturating_sub(ended_at) < TURN_IS_NEWS_MS;
+        (is_long && is_news).then_some(ended_at)
+    }
+}
+
+fn title(row: &SessionSummary) -> &str {
+    let folder = Path::new(&row.cwd).file_name().and_then(|name| name.to_str());
+    row.title.as_deref().filter(|title| !title.trim().is_empty()).or(folder).unwrap_or(&row.sid[..8])
+}
+
+fn wish(row: &SessionSummary) -> String {
+    let Some(AskedCall { tool, summary, detail, .. }) = row.ask.as_ref().and_then(|ask| ask.call.as_ref())
+    else {
+        return format!("Waiting: {}", row.waiting_for.as_deref().unwrap_or("your answer"));
+    };
+    match detail {
+        CallDetail::Question(_) => format!("Asks: {summary}"),
+        CallDetail::Plan(_) => format!("Has a plan: {summary}"),
+        _ => format!("Asks to use {tool}: {summary}"),
+    }
+}
