@@ -26,6 +26,20 @@ function framedScripts(): Plugin {
   };
 }
 
+/** It stands beside the page, since a worker's scope is its own folder. */
+function serviceWorker(): Plugin {
+  return {
+    name: "service-worker",
+    enforce: "post",
+    async generateBundle(_, bundle) {
+      // The live editor is half of the build, and no card needs it.
+      const assets = Object.keys(bundle).filter((name) => /^assets\/(?!LivePage)/.test(name));
+      const source = `const ASSETS = ${JSON.stringify(assets.sort())};\n${await oneScript("src/worker/main.ts")}`;
+      this.emitFile({ type: "asset", fileName: "worker.js", source });
+    },
+  };
+}
+
 /** Vite gathers the notices of scripts only. */
 function fontLicence(): Plugin {
   return {
@@ -40,7 +54,7 @@ function fontLicence(): Plugin {
 export default defineConfig({
   base: "./",
   resolve: { tsconfigPaths: true },
-  plugins: [framedScripts(), fontLicence()],
+  plugins: [framedScripts(), serviceWorker(), fontLicence()],
   build: {
     license: { fileName: "licenses.txt" },
     modulePreload: { polyfill: false },

@@ -3,54 +3,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Locator, Page } from "playwright-core";
-import { Bed, BINARY, eventually, type Session } from "./support/bed";
+import { ask } from "./support/asking";
+import { Bed, eventually } from "./support/bed";
 import { button, gone, inSight, PHONE, sees, visit } from "./support/browser";
-import { prompt, title, tool } from "./support/records";
-
-interface Asked {
-  /** What the hook has printed so far. */
-  decision(): unknown;
-  /** Records the call's result, as the session would on any answer. */
-  close(): void;
-  /** Once its hook has left, no other takes its place. */
-  dropHook(): void;
-}
-
-function ask(bed: Bed, session: Session, name: string, input: object): Asked {
-  const [call, result] = tool(name, input);
-  session.append([call]);
-  const waitingFor = name === "AskUserQuestion" ? "input needed" : "permission prompt";
-  session.register({ status: "waiting", waitingFor, statusUpdatedAt: Date.now() });
-  const request = { session_id: session.sid, cwd: bed.path("shop"), tool_name: name, tool_input: input };
-  let printed = "";
-  let wantsHook = true;
-
-  function dropHook(): void {
-    wantsHook = false;
-  }
-
-  function close(): void {
-    dropHook();
-    session.append([result]);
-    session.register({ status: "busy", statusUpdatedAt: Date.now() });
-  }
-
-  /** The hook leaves a broker that is slow to greet it, as one on a busy machine can be. */
-  function startHook(): void {
-    const env = { CLAUDE_PID: String(session.process?.pid) };
-    const hook = bed.spawn(BINARY, ["hook", "run", "--state-dir", bed.path("state")], env);
-    hook.stdin?.end(JSON.stringify(request));
-    hook.stdout?.on("data", (text) => {
-      printed += text;
-      close();
-    });
-    hook.on("close", () => wantsHook && startHook());
-  }
-
-  startHook();
-  bed.beforeClearing(dropHook);
-  return { decision: () => printed && JSON.parse(printed).hookSpecificOutput.decision, close, dropHook };
-}
+import { prompt, title } from "./support/records";
 
 const cardOf = (page: Page): Locator => page.getByRole("group", { name: "Needs you" });
 
@@ -141,12 +97,11 @@ test("a card that changes or moves under the pointer does not take the click", a
 test("a stale card cannot be answered, and what was typed is kept", async (t) => {
   const bed = await Bed.start(t);
   const session = await bed.running([prompt("go")]);
-  const asked = ask(bed, session, "Bash", { command: "touch a" });
+  ask(bed, session, "Bash", { command: "touch a" });
   const page = await visit(t, bed, `session/${session.sid}`);
   const card = cardOf(page);
   await card.getByRole("textbox").fill("not now");
   await page.getByRole("textbox", { name: "Message" }).fill("half a thought");
-  asked.dropHook();
   await bed.killBroker();
   await sees(card, "may be out of date");
   assert.ok(await button(card, "Deny and say why").isDisabled());

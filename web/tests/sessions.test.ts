@@ -53,39 +53,6 @@ test("sessions that need a person come first, with no subscription for each", as
   await sees(page, "Resting");
 });
 
-test("notifications come only on request, once for each need", async (t) => {
-  const bed = await Bed.start(t);
-  const [early, late] = [await bed.running([title("Early")]), await bed.running([title("Late")])];
-  const page = await blankPage(t);
-  await page.context().addInitScript(`window.shown = [];
-    window.Notification = class {
-      static get permission() { return localStorage.permission; }
-      static requestPermission = async () => (localStorage.permission = "granted");
-      constructor(title, { body }) { shown.push(title + ": " + body); }
-    };`);
-  await signIn(page, bed);
-  early.register({ status: "waiting", statusUpdatedAt: 1 });
-  await sees(page, "1 session needs you");
-  await button(page, "Notify me when a session needs me").click();
-  await page.getByRole("button", { pressed: true }).waitFor();
-  late.register({ status: "waiting", waitingFor: "input needed", statusUpdatedAt: 2 });
-  await sees(page, "2 sessions need you");
-  early.register({ status: "busy" });
-  await sees(page, "1 session needs you");
-  assert.deepEqual(await page.evaluate("shown"), ["Late: Waiting: input needed"]);
-
-  const tab = await page.context().newPage();
-  await tab.goto(`http://${bed.address}/`);
-  await sees(tab, "1 session needs you");
-  assert.deepEqual(await tab.evaluate("shown"), []);
-  await tab.getByRole("button", { pressed: true }).click();
-  await gone(page.getByRole("button", { pressed: true }));
-  await button(page, "Notify me when a session needs me").click();
-  await tab.getByRole("button", { pressed: true }).waitFor();
-  await tab.evaluate("localStorage.permission = 'denied'; dispatchEvent(new Event('focus'))");
-  await gone(tab.getByRole("button", { pressed: true }));
-});
-
 test("a finished turn is marked until its page is looked at", async (t) => {
   const bed = await Bed.start(t);
   const session = await bed.running([title("Sweeping"), prompt("sweep")], {
@@ -138,12 +105,6 @@ test("on a mesh, rows and hits name their machine, and a lost one is reported", 
 
   // The real broker answers; the frames of a second one are added on the way.
   const page = await blankPage(t);
-  await page.addInitScript(`window.shown = [];
-    localStorage["ccmsg.notifications"] = "on";
-    window.Notification = class {
-      static permission = "granted";
-      constructor(title) { shown.push(title); }
-    };`);
   await page.routeWebSocket(/ws$/, (socket) => {
     const server = socket.connectToServer();
     const send = (topic: string, instance: string, data: object): void =>
@@ -171,7 +132,6 @@ test("on a mesh, rows and hits name their machine, and a lost one is reported", 
   announce(true);
   await sees(page.getByRole("listitem").first(), "Distant", "builder");
   await sees(page.getByRole("listitem").last(), "Nearby", "laptop");
-  assert.deepEqual(await page.evaluate("shown"), [], "a machine's first list is no news");
   await page.getByLabel("Machine").selectOption("builder");
   await gone(page.getByText("Nearby"));
 

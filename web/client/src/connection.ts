@@ -28,6 +28,8 @@ export interface ConnectionStatus {
   state: ConnectionState;
   /** The latest greeting, kept while offline. A new object at every reconnect. */
   hello?: HelloResult;
+  /** While `online`: the socket may have died, as after sleep, and has not answered yet. */
+  isChecking?: boolean;
   refusal?: Refusal;
   /** Why it is `offline` or `refused`. */
   failure?: Failure;
@@ -96,8 +98,7 @@ export class Connection {
    * The socket in use is given up only for one that answers first, so a slow broker costs no call.
    */
   check(): void {
-    const isChecking = this.#status.state === "online" && this.#attempt !== undefined;
-    if (!this.#transport || isChecking) return;
+    if (!this.#transport || this.#status.isChecking) return;
     const attempt = this.#newAttempt();
     this.#retryMs = FIRST_RETRY_MS;
     if (!this.#link) {
@@ -109,6 +110,7 @@ export class Connection {
     after(CALL_OFFLINE_MS, attempt, () => {
       this.#reportOffline(new Failure("offline", "The broker does not answer."));
     });
+    if (this.#status.state === "online") this.#report({ ...this.#status, isChecking: true });
   }
 
   #dial(attempt: AbortSignal): void {
@@ -135,7 +137,8 @@ export class Connection {
   /** The link in use has passed any check. */
   #confirm(): void {
     this.#endAttempt();
-    if (this.#status.state === "offline") this.#report({ state: "online", hello: this.#status.hello });
+    const { state, isChecking, hello } = this.#status;
+    if (state === "offline" || isChecking) this.#report({ state: "online", hello });
   }
 
   async #failed(failure: Failure, attempt: AbortSignal): Promise<void> {

@@ -6,6 +6,7 @@ import type { Ask, AskedCall, SessionAnswerArgs, SessionSummary } from "ccmsg-cl
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { broker } from "../broker/broker";
+import { isFresh } from "../broker/freshness";
 import { useAction } from "../broker/hooks";
 import { Detail, LineCounts, visible } from "../conversation/Detail";
 import { Doubt, Need } from "../sessions/parts";
@@ -32,12 +33,13 @@ export interface ControlProps {
 export function NeedCard({ session }: { session: SessionSummary }): VNode {
   const { ask, state, api_error } = session;
   const inTouch = isInTouch(session);
+  const isCurrent = inTouch && isFresh(session);
   const identity = `${session.sid} ${ask?.id} ${api_error?.occurred_at}`;
   const { ref, guards, isSettled } = useSteady(`${identity} ${ask?.route} ${inTouch}`);
   const { run, busy, error } = useAction();
   const [answeredId, setAnsweredId] = useState<string>();
   const isAnswered = ask !== undefined && ask.id === answeredId;
-  const isReady = inTouch && isSettled && !busy && !isAnswered;
+  const isReady = isCurrent && isSettled && !busy && !isAnswered;
   useKeys({ a: focusCard });
 
   // It needs no idempotency key: once it is answered, the id is no longer what is asked.
@@ -55,7 +57,7 @@ export function NeedCard({ session }: { session: SessionSummary }): VNode {
     <div
       ref={ref}
       {...guards}
-      class={`ask ${inTouch ? state : "stale"}`}
+      class={`ask ${isCurrent ? state : "stale"}`}
       role="group"
       aria-label="Needs you"
       tabIndex={-1}
@@ -71,7 +73,7 @@ export function NeedCard({ session }: { session: SessionSummary }): VNode {
         />
       )}
       {state === "error" && may("session_retry") && (
-        <Retry key={`retry ${identity}`} session={session} isSettled={isSettled} />
+        <Retry key={`retry ${identity}`} session={session} isSettled={isCurrent && isSettled} />
       )}
       {!inTouch && (
         <p class="muted small">This may be out of date. It can be answered once the connection is back.</p>

@@ -15,6 +15,7 @@ export const broker = Object.assign(connection, {
   state: computed(() => status.value.state),
   /** A new object at every reconnect. */
   hello: computed(() => status.value.hello),
+  isChecking: computed(() => status.value.isChecking === true),
   refusal: computed(() => status.value.refusal),
   /** Connects to the broker that served this page. */
   openWith(token: string): void {

@@ -89,7 +89,7 @@ export function Conversation({ feed, marks, ask, onLatest, ...rest }: Props): VN
         onClickCapture={holdClicked}
         onKeyDown={jumpByKey}
       >
-        <div class="entries">
+        <div class={view ? "entries" : "entries pending"}>
           {!view && !error && <Loading what="Loading the conversation" />}
           <FeedContext value={feed}>
             <Marks value={pattern}>{view && <Entries view={view} canTell={!error} {...rest} />}</Marks>

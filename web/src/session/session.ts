@@ -2,6 +2,7 @@ import type { SessionSummary } from "ccmsg-client";
 import { useEffect, useRef } from "preact/hooks";
 import { may } from "../broker/allowed";
 import { broker, type Routing } from "../broker/broker";
+import { noteArrival } from "../broker/freshness";
 import { type Loaded, useTopic } from "../broker/hooks";
 import { link, route } from "../shell/route";
 import { isVisible } from "../shell/viewport";
@@ -23,6 +24,7 @@ export function useSession(sid: string, to_instance?: string): Loaded<Session> {
   const { value, error } = useTopic("session_summary", sid, target);
   if (!value) return { error };
   const row = value.session;
+  noteArrival(row);
   const successor = row.sid === sid ? undefined : row.sid;
   return { value: { target, row, alive: !successor && row.state !== "ended", successor }, error };
 }

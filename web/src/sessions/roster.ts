@@ -3,6 +3,7 @@
 import { computed } from "@preact/signals";
 import type { CallDetail, SessionSummary } from "ccmsg-client";
 import { broker } from "../broker/broker";
+import { noteArrival } from "../broker/freshness";
 import {
   instances,
   isMesh,
@@ -22,9 +23,6 @@ const endedLists = perInstance("ended_sessions");
 export const sessions = computed(() => merged(runningLists.value));
 export const endedSessions = computed(() => merged(endedLists.value));
 export const needy = computed(() => sessions.value?.filter((session) => session.needs_you) ?? []);
-
-/** The instances that have sent a list. */
-export const listedInstances = computed(() => [...(runningLists.value?.keys() ?? [])]);
 
 /** Why sessions may be missing from the lists. An unreachable machine has a banner of its own. */
 export const listProblems = computed(() => {
@@ -51,7 +49,9 @@ export const isListWhole = computed(
 );
 
 function merged(lists?: ReadonlyMap<string, { sessions: SessionSummary[] }>): SessionSummary[] | undefined {
-  return lists && [...lists.values()].flatMap((list) => list.sessions).sort(byOrder);
+  const rows = lists && [...lists.values()].flatMap((list) => list.sessions);
+  rows?.forEach(noteArrival);
+  return rows?.sort(byOrder);
 }
 
 function byOrder({ order: a = "" }: SessionSummary, { order: b = "" }: SessionSummary): number {

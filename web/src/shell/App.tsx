@@ -2,6 +2,7 @@ import "./shell.css";
 import { Compass } from "lucide-preact";
 import type { VNode } from "preact";
 import { RequestedStart } from "../acting/StartButton";
+import { pushProblem } from "../alerts/way";
 import { mayFollow } from "../broker/allowed";
 import { broker } from "../broker/broker";
 import { machineName, meshProblem, unreachable } from "../broker/mesh";
@@ -10,7 +11,6 @@ import { SessionList } from "../sessions/SessionList";
 import { sentence } from "../ui/format";
 import { onDemand } from "../ui/onDemand";
 import { Empty, Loading } from "../ui/states";
-import { notificationsBlocked } from "./notifications";
 import { route } from "./route";
 import { Shortcuts } from "./Shortcuts";
 import { SignIn } from "./SignIn";
@@ -18,6 +18,9 @@ import { TopBar } from "./TopBar";
 
 const SessionPage = onDemand(async () => (await import("../session/SessionPage")).SessionPage);
 const LivePage = onDemand(async () => (await import("../live/LivePage")).LivePage);
+
+// A tapped notification opens a session, whose code can load while the socket connects.
+if (route.peek().view === "session") SessionPage.preload();
 
 export function App(): VNode {
   const state = broker.state.value;
@@ -65,8 +68,10 @@ function Banners(): VNode {
           <strong>{machineName(id)} is unreachable.</strong> Its sessions are missing until it returns.
         </p>
       ))}
-      {notificationsBlocked.value && (
-        <p>The browser blocks notifications. Allow them in its site settings.</p>
+      {pushProblem.value && (
+        <p>
+          <strong>Pushes do not arrive here.</strong> {sentence(pushProblem.value.message)}
+        </p>
       )}
     </div>
   );

@@ -1,10 +1,10 @@
-import { Bell, BellOff, Keyboard, Layers, Moon, PenLine, Search, Sun, SunMoon } from "lucide-preact";
+import { Keyboard, Layers, Moon, PenLine, Search, Sun, SunMoon } from "lucide-preact";
 import type { VNode } from "preact";
+import { AlertsButton } from "../alerts/AlertsButton";
 import { mayFollow } from "../broker/allowed";
 import { DevicesButton, SignOutButton } from "../devices/buttons";
 import { needy } from "../sessions/roster";
 import { IconButton } from "../ui/buttons";
-import { canNotify, isNotifying, toggleNotifications } from "./notifications";
 import { theme } from "./preferences";
 import { route } from "./route";
 import { showShortcuts } from "./Shortcuts";
@@ -16,7 +16,6 @@ const PLACES = [
 ];
 
 export function TopBar(): VNode {
-  const notifying = isNotifying.value;
   return (
     <header class="top-bar">
       <a class="brand" href="#/" aria-label="ccmsg">
@@ -43,14 +42,7 @@ export function TopBar(): VNode {
           ),
         )}
       </nav>
-      {canNotify && (
-        <IconButton
-          icon={notifying ? Bell : BellOff}
-          label="Notify me when a session needs me"
-          aria-pressed={notifying}
-          onClick={toggleNotifications}
-        />
-      )}
+      <AlertsButton />
       <DevicesButton />
       <span class="theme">
         <ThemeButton />

@@ -13,7 +13,7 @@ function remembered(name: string, initial: string): Signal<string> {
 
 /** `system`, `light` or `dark`. */
 export const theme = remembered("theme", "system");
-/** `on` or `off`. */
+/** `off`, `on` while a page is open, or `push`. */
 export const notifications = remembered("notifications", "off");
 
 effect(() => {

@@ -12,10 +12,10 @@ effect(() => {
   firstHello ??= broker.hello.value;
 });
 
-/** A component whose code is fetched when it is first shown. */
+/** A component whose code is fetched when it is first shown, or earlier by `preload`. */
 export function onDemand<Props extends object>(
   load: () => Promise<FunctionComponent<Props>>,
-): FunctionComponent<Props> {
+): FunctionComponent<Props> & { preload(): void } {
   const loaded = signal<Loaded<FunctionComponent<Props>>>({});
   async function fetchCode(): Promise<void> {
     loaded.value = await load().then(
@@ -23,12 +23,13 @@ export function onDemand<Props extends object>(
       () => ({ error: new Error("This part of the page could not be loaded.") }),
     );
   }
-  return function OnDemand(props) {
+  function OnDemand(props: Props): VNode {
     useEffect(() => void fetchCode(), []);
     const { value: Component, error } = loaded.value;
     if (Component) return <Component {...props} />;
     return error ? <NotLoaded error={error} /> : <Loading what="Loading" />;
-  };
+  }
+  return Object.assign(OnDemand, { preload: fetchCode });
 }
 
 /**

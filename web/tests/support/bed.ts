@@ -15,6 +15,7 @@ import {
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { lines } from "./records";
 
@@ -25,6 +26,8 @@ export class Bed {
   readonly home = realpathSync(mkdtempSync(join(tmpdir(), "ccmsg-web-")));
   /** Where the broker listens; the port stays the same across restarts. */
   address = "127.0.0.1:0";
+  /** More for each process that it starts. */
+  readonly environment: Record<string, string> = {};
   readonly #children: ChildProcess[] = [];
   readonly #stops: (() => unknown)[] = [];
   #broker?: ChildProcess;
@@ -70,6 +73,24 @@ export class Bed {
     if (this.#broker) await end(this.#broker);
   }
 
+  /** Restarts the broker with this config file. */
+  async configure(lines: string): Promise<void> {
+    await this.killBroker();
+    this.write(".config/ccmsg/config.toml", lines);
+    await this.startBroker();
+  }
+
+  /** What a command of the binary prints. It has to succeed. */
+  async run(...args: string[]): Promise<string> {
+    const child = this.spawn(BINARY, args, { CCMSG_STATE_DIR: this.path("state") });
+    const [printed, [code]] = await Promise.all([
+      child.stdout ? text(child.stdout) : "",
+      once(child, "exit"),
+    ]);
+    if (code !== 0) throw new Error(`ccmsg ${args.join(" ")} ended with ${code}: ${printed}`);
+    return printed;
+  }
+
   /** For what has to be stopped in its own way. */
   beforeClearing(stop: () => unknown): void {
     this.#stops.push(stop);
@@ -78,7 +99,10 @@ export class Bed {
   /** Nothing of the test's own environment reaches it but `PATH`, and any tmux that it starts is the bed's own. */
   spawn(program: string, args: string[], env: Record<string, string> = {}): ChildProcess {
     const base = { PATH: `${this.path("bin")}:${process.env.PATH}`, HOME: this.home, TMUX_TMPDIR: this.home };
-    const child = spawn(program, args, { env: { ...base, ...env }, stdio: ["pipe", "pipe", "inherit"] });
+    const child = spawn(program, args, {
+      env: { ...base, ...this.environment, ...env },
+      stdio: ["pipe", "pipe", "inherit"],
+    });
     this.#children.push(child);
     return child;
   }
@@ -179,7 +203,7 @@ export async function firstLine(child: ChildProcess): Promise<string> {
 
 export async function eventually(what: string, holds: () => unknown, everyMs = 20): Promise<void> {
   const deadline = Date.now() + PATIENCE_MS;
-  while (!holds()) {
+  while (!(await holds())) {
     if (Date.now() > deadline) throw new Error(`gave up waiting for ${what}`);
     await sleep(everyMs);
   }

@@ -6,11 +6,7 @@ import { launch } from "./chromium";
 
 const PATIENCE_MS = 20_000;
 
-export const PHONE: BrowserContextOptions = {
-  viewport: { width: 390, height: 760 },
-  hasTouch: true,
-  isMobile: true,
-};
+export { PHONE } from "./chromium";
 
 let browser: Promise<Browser> | undefined;
 after(async () => (await browser)?.close());
