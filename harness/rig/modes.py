@@ -31,6 +31,7 @@ def run(args: Namespace, root: sandbox.Root) -> None:
         Path("/proc/sys/kernel/ns_last_pid").write_text("3000000")
     start_mock(rig, None, args.requests)
     expected = play(rig, args.scenario)
+    empty(root)  # what still runs would go on writing
     for entry in args.config.iterdir():  # sessions/ goes too: its pids mean nothing out here
         if entry.name not in KEPT:
             remove(entry)
@@ -65,8 +66,7 @@ def live(args: Namespace, root: sandbox.Root) -> None:
         with suppress(subprocess.CalledProcessError):
             rig.tmux("kill-server")
         args.socket.unlink(missing_ok=True)
-        # A session in the background has a supervisor, which would start it again.
-        wait_for("the sandbox to empty", lambda: not root.kill_all())
+        empty(root)
 
 
 def shell(args: Namespace, root: sandbox.Root) -> None:
@@ -137,6 +137,11 @@ def play(rig: Rig, scenario: str) -> mock.Json:
         raise
 
 
+def empty(root: sandbox.Root) -> None:
+    """A session in the background has a supervisor, which would start it again."""
+    wait_for("the sandbox to empty", lambda: not root.kill_all())
+
+
 def share(root: sandbox.Root, folders: set[Path]) -> None:
     for folder in sorted(folders):
         folder.mkdir(parents=True, exist_ok=True)
@@ -155,6 +160,8 @@ def start_mock(rig: Rig, script_file: Path | None, requests_file: Path | None) -
         return rig.script | (dict(json.loads(script_file.read_bytes())) if script_file else {})
 
     def observe(request: mock.Json) -> None:
+        if request.get("tools") and not rig.model:
+            rig.model = request["model"]
         if requests_file:
             with requests_file.open("a") as log:
                 log.write(json.dumps(request) + "\n")

@@ -18,6 +18,7 @@ RECORDINGS = PROJECT / "target" / "recordings"
 SAMPLES = PROJECT / "tests" / "recorded"
 SAMPLED = ("background", "lineage", "plain", "subagents", "tasks")
 PLAYS_WITHIN = 600
+CORE_TESTS = ("cargo", "test", "--test", "core")
 
 JSON_STRING = re.compile(rb'"(?:[^"\\]|\\.)*"')
 LONGEST_KEPT = 120
@@ -59,6 +60,7 @@ def try_version(args: Namespace) -> int:
         print(f"  {line}")
 
     print("\nHow ccmsg reads them:", flush=True)
+    subprocess.run([*CORE_TESTS, "--no-run", "--quiet"], cwd=PROJECT, check=True)
     misread = [name for name in played if not is_read_right(name, tried)]
     return 1 if misread or played != names else 0
 
@@ -98,7 +100,7 @@ def play(args: Namespace, version: str, name: str, folder: Path) -> bool:
 
 def is_read_right(name: str, folder: Path) -> bool:
     """Runs the tests of the samples on one recording, and prints the outcome."""
-    command = ["cargo", "test", "--test", "core", "recorded_"]
+    command = [*CORE_TESTS, "recorded_"]
     env = os.environ | {"CCMSG_RECORDING": str(folder / name)}
     with log_of(name, folder).open("a") as log:
         is_right = subprocess.run(command, cwd=PROJECT, env=env, stdout=log, stderr=log).returncode == 0

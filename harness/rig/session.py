@@ -52,6 +52,7 @@ class Rig:
     columns: int = 160
     hide_tmux: bool = False
     announce: Callable[[Json], None] = lambda moment: None  # tells a watching test how far a scenario is
+    model: str = ""  # the one that Claude Code first asked for; its default changes between versions
     pid: int = 0
     pane: str = ""
     registry_copies: dict[str, Json] = field(default_factory=dict)
