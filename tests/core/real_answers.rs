@@ -4,6 +4,9 @@ use std::fs;
 
 use crate::support::{records::with, *};
 
+/// Has the session wait for its agents.
+const IN_FOREGROUND: [&str; 2] = ["--env", "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1"];
+
 #[test]
 #[ignore = "needs Claude Code and tmux"]
 fn every_dialog_is_answered_in_a_wide_terminal() {
@@ -174,10 +177,8 @@ fn plans(session: &mut Asking<'_>) {
 }
 
 fn agents(session: &mut Asking<'_>, route: Route) {
-    session.on("purge-the-cache", json!([bash("touch purged")]));
-    let job =
-        json!({"description": "Purge", "prompt": "purge-the-cache", "subagent_type": "general-purpose"});
-    session.prompt("hand it over", json!([{"tool": "Agent", "input": job}]));
+    let agent = purging_agent(session, json!([bash("touch purged")]));
+    session.prompt("hand it over", json!([agent]));
     let ask = session.asks_where(|ask| ask["call"]["agent_name"] == "Purge");
     if route == Route::Terminal {
         session.answer(&ask, &["--allow"]).ok();
@@ -187,6 +188,14 @@ fn agents(session: &mut Asking<'_>, route: Route) {
     }
     session.makes("purged");
     session.records("(notification)");
+}
+
+/// The call that starts an agent which gives these replies.
+fn purging_agent(session: &Asking<'_>, replies: Value) -> Value {
+    session.on("purge-the-cache", replies);
+    let job =
+        json!({"description": "Purge", "prompt": "purge-the-cache", "subagent_type": "general-purpose"});
+    json!({"tool": "Agent", "input": job})
 }
 
 fn races(session: &mut Asking<'_>, broker: &Broker) {
@@ -256,20 +265,33 @@ fn a_draft_survives_and_a_dialog_that_someone_is_answering_is_left_alone() {
     assert!(!session.has("amended"));
 }
 
+/// A refusal succeeds only once it is recorded, and an agent's goes into a transcript of its own.
+#[test]
+#[ignore = "needs Claude Code and tmux"]
+fn an_agents_calls_are_refused() {
+    for (route, options) in [(Route::Terminal, &[][..]), (Route::Hook, &IN_FOREGROUND)] {
+        let scratch = Scratch::new();
+        let broker = scratch.serve();
+        let mut session = Asking::start(&scratch, &broker, route, options);
+        let agent = purging_agent(&session, json!([bash("touch reasoned"), bash("touch bare")]));
+        session.prompt("hand it over", json!([agent]));
+        let ask = session.asks("reasoned");
+        session.answer(&ask, &["--deny", "not that"]).ok();
+        let ask = session.asks("bare");
+        session.answer(&ask, &["--deny"]).ok();
+        session.is("idle");
+        assert!(!session.has("reasoned") && !session.has("bare"));
+    }
+}
+
 #[test]
 #[ignore = "needs Claude Code and tmux"]
 fn the_terminal_stays_usable_when_the_broker_dies_under_a_waiting_hook() {
     let scratch = Scratch::new();
     let broker = scratch.serve();
-    let foreground = ["--env", "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1"];
-    let mut session = Asking::start(&scratch, &broker, Route::Hook, &foreground);
-    session.on("purge-the-cache", json!([bash("touch purged")]));
-    let job =
-        json!({"description": "Purge", "prompt": "purge-the-cache", "subagent_type": "general-purpose"});
-    session.prompt(
-        "three steps",
-        json!([{"tool": "Agent", "input": job}, bash("touch first"), bash("touch second")]),
-    );
+    let mut session = Asking::start(&scratch, &broker, Route::Hook, &IN_FOREGROUND);
+    let agent = purging_agent(&session, json!([bash("touch purged")]));
+    session.prompt("three steps", json!([agent, bash("touch first"), bash("touch second")]));
     let ask = session.asks("purged");
     assert_eq!(ask["call"]["agent_name"], "Purge");
     session.answer(&ask, &["--allow"]).ok();

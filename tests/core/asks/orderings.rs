@@ -145,8 +145,7 @@ fn the_hook_of_a_foreground_agent_may_come_before_any_of_its_files() {
 
     bed.waits("permission prompt", &[&spawn]);
     bed.scratch.write(&file, lines([prompt("Purge it")]));
-    let ask = bed.ask(|ask| ask.is_object());
-    assert!(ask["call"].is_null() && ask["candidates"].is_null(), "{ask}");
+    bed.ask(|ask| ask.is_object() && ask["call"].is_null() && ask["candidates"].is_null());
     bed.scratch.write(&file, lines([prompt("Purge it"), call.clone()]));
     assert_eq!(bed.offers(&call)["call"]["agent_name"], "Purge");
 }

@@ -14,7 +14,7 @@ use crate::{
     catalogue::Listed,
     conversation::{Call, calls},
     digest::Digest,
-    record::{Block, Json, Kind, Record, scan},
+    record::{Block, Json, Kind, Record, Skip, scan},
     work::Cancel,
 };
 
@@ -91,6 +91,11 @@ impl Digest for LastReply<'_> {
         if let Some(id) = started_call(record) {
             self.note_answer(id, record);
         }
+    }
+
+    fn skips(&self) -> Skip {
+        // Only a session's own calls are recorded as started, and it may have thousands of agents.
+        if self.listed.id.agent.is_some() { Skip::UnknownTypes } else { Skip::Nothing }
     }
 }
 
