@@ -1,18 +1,26 @@
 //! Transcripts that real versions of Claude Code wrote.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{fs, os::unix::fs::symlink, path::Path};
 
 use crate::support::*;
 
 /// Fields of a status on which the samples are silent.
 const NOT_STATED: [&str; 6] = ["sid", "state", "title", "cwd", "continued_in", "display_states"];
 
-fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
+/// Copies a folder, with `home` in place of the home folder that it was recorded in.
+fn copy_with_home(from: &Path, to: &Path, home: &str) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap() {
+        let path = entry.unwrap().path();
+        let copy = to.join(path.file_name().unwrap());
+        if path.is_symlink() {
+            symlink(path.read_link().unwrap(), copy).unwrap();
+        } else if path.is_dir() {
+            copy_with_home(&path, &copy, home);
+        } else {
+            fs::write(copy, fs::read_to_string(&path).unwrap().replace("/home/dev", home)).unwrap();
+        }
+    }
 }
 
 /// Drops the keys that a sample does not state, and sorts every list but the phases.
@@ -56,10 +64,7 @@ fn outside_data_every_sample_gives_its_expected_values() {
 fn check_sample(sample: &Path) {
     let scratch = Scratch::new();
     let own_home = scratch.config_home().join("home-dev");
-    for file in files_under(sample) {
-        let text = fs::read_to_string(&file).unwrap().replace("/home/dev", own_home.to_str().unwrap());
-        scratch.write(scratch.config_home().join(file.strip_prefix(sample).unwrap()), text);
-    }
+    copy_with_home(sample, &scratch.config_home(), own_home.to_str().unwrap());
     let expected = fs::read(scratch.config_home().join("expected.json")).unwrap();
     let expected: Value = serde_json::from_slice(&expected).unwrap();
     let broker = scratch.serve();
