@@ -234,3 +234,20 @@ fn at_a_terminal_pair_draws_a_code_that_decodes_and_waits_for_the_device() {
     pair.until("Paired.");
     assert!(pair.wait().success());
 }
+
+#[test]
+#[ignore = "needs Claude Code and tmux"]
+fn a_device_sends_to_a_real_session_and_interrupts_it() {
+    let scratch = Scratch::new();
+    let broker = scratch.serve_with(&PUBLIC);
+    let script = json!({"take your time": [{"delay": 100, "text": "At last."}], "touch ran": [{"text": "Only words."}]});
+    let claude = Claude::start(&scratch, script, &[]);
+    let mut device = broker.device(&broker.pair(json!({})));
+    let session = json!({"sid": claude.sid});
+
+    device.ok("session_send", with(session.clone(), json!({"text": "!touch ran"})));
+    claude.tmux.shows("Only words.");
+    assert!(!scratch.home.join("shop/ran").exists());
+    device.ok("session_send", with(session.clone(), json!({"text": "take your time"})));
+    assert_eq!(device.ok("session_interrupt", session)["interrupted"], true);
+}

@@ -120,6 +120,8 @@ impl Devices {
 
     /// Stores when each was last used, which for one that is connected is now. Blocks.
     pub(crate) fn save_use(&self) -> io::Result<()> {
+        // Taken first, so that the last save before a stop waits for one that is under way.
+        let connection = self.database.lock();
         let mut unsaved = Vec::new();
         for paired in self.by_hash.lock().values_mut() {
             if paired.connections > 0 {
@@ -131,7 +133,6 @@ impl Devices {
             }
         }
         for row in unsaved {
-            let connection = self.database.lock();
             connection
                 .execute("UPDATE devices SET last_used_at = ? WHERE id = ?", row)
                 .map_err(io::Error::other)?;
