@@ -226,7 +226,7 @@ fn doctor_names_a_remedy_for_each_problem() {
     let checks = scratch.run(&["doctor", "--json"]).json();
     assert_eq!(
         pluck(&checks, "name"),
-        json!(["broker", "home", "tmux", "claude", "watches", "archive", "archive"])
+        json!(["broker", "home", "tmux", "claude", "watches", "address", "archive", "archive"])
     );
     assert!(checks[1]["found"].as_str().unwrap().ends_with("1 transcripts, 0 running"));
 }
