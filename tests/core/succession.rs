@@ -96,9 +96,9 @@ fn wait_carries_on_into_the_background_and_a_spare_is_no_session() {
     old.add([continued_in(2)]);
     assert_eq!(row(&broker, 1)["state"], "running", "it has not ended while its job starts");
     let mut second = FakeSession::start(&scratch, &sid(2));
-    second.set(
-        json!({"kind": "bg", "jobId": "00000002", "name": "00000002", "nameSource": null, "status": "busy"}),
-    );
+    second.set(json!({"kind": "bg", "jobId": "00000002", "name": "00000002", "nameSource": null}));
+    assert_eq!(row(&broker, 1)["state"], "running", "its job is idle until it takes up the open turn");
+    second.set(json!({"status": "busy"}));
     let moved = row(&broker, 1);
     assert_eq!(
         json!([moved["sid"], moved["title"], moved["in_background"], moved["todos"]["total"]]),

@@ -124,13 +124,15 @@ fn state(presence: &Presence, outline: &Outline) -> SessionState {
 }
 
 /// A process in the background calls itself idle until it has taken up the prompt that it was given.
-/// One that took over a session from a terminal was given none.
+/// One that took over a session from a terminal was given none, but carries on with an open turn.
 fn is_about_to_begin(presence: &Presence, outline: &Outline) -> bool {
     let Some(running) = &presence.running else { return false };
-    running.job_id.is_some()
-        && presence.previous_sids.is_empty()
-        && matches!(outline.turn, Turn::NotBegun | Turn::Open)
-        && running.claim.started_at.abs_diff(now_ms()) < BEGINS_WITHIN_MS
+    let has_work = match outline.turn {
+        Turn::Open => true,
+        Turn::NotBegun => presence.previous_sids.is_empty(),
+        Turn::Replied { .. } | Turn::Stopped => false,
+    };
+    has_work && running.job_id.is_some() && running.claim.started_at.abs_diff(now_ms()) < BEGINS_WITHIN_MS
 }
 
 /// Whether a new turn is under way after an error. Background work makes a process busy too.
