@@ -134,9 +134,9 @@ fn a_move_that_the_broker_never_saw_is_followed_by_the_transcripts() {
 }
 
 #[test]
-fn a_new_job_is_idle_only_if_it_took_over_from_a_terminal() {
+fn a_new_job_is_idle_only_if_it_took_over_a_session_at_rest() {
     let scratch = Scratch::new();
-    scratch.transcript(&sid(1)).add([prompt("long job"), continued_in(2)]);
+    scratch.transcript(&sid(1)).add([prompt("long job"), reply("Done."), continued_in(2)]);
     let mut processes = [1, 2, 3].map(|number| FakeSession::start(&scratch, &sid(number)));
     processes[0].set(json!({"status": "busy", "parkedJobId": "00000002"}));
     processes[1].set(json!({"kind": "bg", "jobId": "00000002"}));
