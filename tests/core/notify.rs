@@ -219,6 +219,38 @@ fn doctor_sends_a_test_only_when_asked() {
 }
 
 #[test]
+fn a_device_has_one_subscription_and_touches_no_other() {
+    let scratch = Scratch::new();
+    let service = TcpListener::bind("127.0.0.1:0").unwrap();
+    let origin = format!("http://{}", service.local_addr().unwrap());
+    scratch.record_notifications(&format!(
+        "public-url = \"https://desk.example\"\npush-services = [\"{origin}\"]"
+    ));
+    let broker = scratch.serve();
+    let mut owner = broker.user();
+    let mut device = broker.device(&broker.pair(json!({"name": "tablet", "view_only": true})));
+    let endpoint = |path: &str| json!({"endpoint": format!("{origin}/{path}")});
+    // The browser's keys in the example of RFC 8291.
+    let keys = json!({
+        "p256dh": "BCVxsr7N_eNgVRqvHtD0zTZsEc6-VV-JvLexhqUzORcxaOzi6-AYWXvTBHm4bjyPjs7Vd8pZGH6SRpkNtoIAiw4",
+        "auth": "BTBZMqHH6r4Tts7J_aSIgg",
+    });
+    owner.ok("push_subscribe", with(endpoint("desk"), keys.clone()));
+    assert_eq!(device.ok("notify_test", json!({}))["checks"], json!([]));
+    assert!(scratch.told().is_empty());
+
+    device.ok("push_subscribe", with(endpoint("old"), keys.clone()));
+    device.ok("push_subscribe", with(endpoint("new"), keys));
+    device.ok("push_unsubscribe", endpoint("desk"));
+    let subscribed = |owner: &mut Peer| {
+        ["desk", "old", "new"].map(|path| owner.ok("push_status", endpoint(path))["is_subscribed"] == true)
+    };
+    assert_eq!(subscribed(&mut owner), [true, false, true]);
+    owner.ok("device_revoke", json!({"name": "tablet"}));
+    assert_eq!(subscribed(&mut owner), [true, false, false]);
+}
+
+#[test]
 fn a_bad_setting_is_refused_by_its_name() {
     for (line, saying) in [
         ("notify-command = \"ntfy publish\"", "notify-command"),

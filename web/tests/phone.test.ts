@@ -48,11 +48,11 @@ test("the app installs under a prefix, takes pushes, and never shows a stored pa
     stored.length > 5 && stored.every((url) => url.startsWith(`${phone.url}assets/`)),
     String(stored),
   );
-  phone.network.isDown = true;
-  phone.network.closeAll();
+  phone.network.isRefusing = true;
+  phone.network.closeFlowing();
   await page.reload();
   await sees(page, "The broker cannot be reached");
-  phone.network.isDown = false;
+  phone.network.isRefusing = false;
   await sees(cardOf(page), "touch a");
 
   await button(page, "Notify me when a session needs me").tap();

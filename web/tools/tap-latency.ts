@@ -62,7 +62,7 @@ try {
       await phone.receive();
       // The worker looks for an upgrade meanwhile, and its connection must be of no help.
       await sleep(1000);
-      phone.network.closeHeard();
+      phone.network.closeFlowing();
       const tappedAt = Date.now();
       await wake(await phone.tap());
       const times = await timesOf(page, command);

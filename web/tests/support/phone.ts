@@ -8,12 +8,12 @@ import { type Connection, connectLocal } from "ccmsg-client/node";
 import type { BrowserContext, CDPSession, Page, Worker } from "playwright-core";
 import { type Bed, eventually } from "./bed";
 import { launchProfile, PHONE } from "./chromium";
-import { Network } from "./network";
 import { PushService, type Subscriber } from "./push-service";
+import { Relay } from "./relay";
 
 export class Phone {
   readonly bed: Bed;
-  readonly network: Network;
+  readonly network: Relay;
   /** The dashboard's address. */
   readonly url: string;
   readonly service: PushService;
@@ -21,10 +21,10 @@ export class Phone {
   context!: BrowserContext;
   owner!: Connection;
 
-  private constructor(bed: Bed, network: Network, service: PushService) {
+  private constructor(bed: Bed, network: Relay, service: PushService) {
     this.bed = bed;
     this.network = network;
-    this.url = `https://localhost:${network.port}/desk/`;
+    this.url = `https://localhost:${network.address.split(":")[1]}/desk/`;
     this.service = service;
     this.subscriber = service.subscriber();
   }
@@ -33,7 +33,7 @@ export class Phone {
   static async start(bed: Bed, settings = ""): Promise<Phone> {
     makeCertificate(bed);
     const tls = { cert: bed.read("cert.pem"), key: bed.read("key.pem") };
-    const phone = new Phone(bed, await Network.start(bed), await PushService.start(bed, tls));
+    const phone = new Phone(bed, await Relay.to(bed), await PushService.start(bed, tls));
     bed.environment.SSL_CERT_FILE = bed.path("cert.pem");
     await bed.configure(`public-url = "${phone.url}"
       tls-listen = "127.0.0.1:0"
@@ -43,8 +43,8 @@ export class Phone {
       ${settings}`);
     phone.owner = await connectLocal(bed.path("state"));
     bed.beforeClearing(() => phone.owner.close());
-    const [, tlsAddress = ""] = (await phone.owner.call("instance_ping")).http;
-    phone.network.target = Number(tlsAddress.split(":")[1]);
+    const [, tlsAddress] = (await phone.owner.call("instance_ping")).http;
+    phone.network.target = tlsAddress;
     await phone.#launch(tls.cert);
     return phone;
   }
