@@ -242,12 +242,47 @@ fn a_device_has_one_subscription_and_touches_no_other() {
     device.ok("push_subscribe", with(endpoint("old"), keys.clone()));
     device.ok("push_subscribe", with(endpoint("new"), keys));
     device.ok("push_unsubscribe", endpoint("desk"));
-    let subscribed = |owner: &mut Peer| {
-        ["desk", "old", "new"].map(|path| owner.ok("push_status", endpoint(path))["is_subscribed"] == true)
+    let subscribed = |peer: &mut Peer| {
+        ["desk", "old", "new"].map(|path| peer.ok("push_status", endpoint(path))["is_subscribed"] == true)
     };
-    assert_eq!(subscribed(&mut owner), [true, false, true]);
-    owner.ok("device_revoke", json!({"name": "tablet"}));
     assert_eq!(subscribed(&mut owner), [true, false, false]);
+    assert_eq!(subscribed(&mut device), [false, false, true]);
+
+    // Its pushes end even if revoking cannot be saved.
+    let pushes_to_it = || scratch.run(&["doctor"]).out.contains("tablet through");
+    assert!(pushes_to_it());
+    let database = rusqlite::Connection::open(scratch.state("state.db")).unwrap();
+    let failing = "CREATE TRIGGER failing BEFORE DELETE ON devices BEGIN SELECT RAISE(FAIL, 'no room'); END";
+    database.execute_batch(failing).unwrap();
+    owner.refused("device_revoke", json!({"name": "tablet"}), "internal_error");
+    assert!(!pushes_to_it());
+    assert_eq!(subscribed(&mut owner), [true, false, false]);
+}
+
+#[test]
+fn each_call_of_one_wait_is_told_once_even_if_it_is_known_late() {
+    let scratch = Scratch::new();
+    scratch.record_notifications(AT_ONCE);
+    let broker = scratch.serve();
+    let transcript = scratch.transcript(&sid(1));
+    let opening = seconds_ago(0, prompt("go"));
+    let at_once = |record| with(record, json!({"timestamp": opening["timestamp"]}));
+    let [first, result] = tool("Bash", json!({"command": "touch one"}), json!({})).map(at_once);
+    let [second, _] = tool("Bash", json!({"command": "touch two"}), json!({})).map(at_once);
+    let since = time_of(&opening);
+    transcript.add([opening]);
+    let mut session = scratch.named_session(1, "Queued");
+    session.set(json!({"status": "waiting", "waitingFor": "permission prompt", "statusUpdatedAt": since}));
+    scratch.is_told_of("Queued");
+
+    let mut user = broker.user();
+    user.subscribe("notices");
+    transcript.add([first]);
+    user.until("notices", |data| data["notices"][0]["text"] == "Asks to use Bash: touch one");
+    transcript.add([result, second]);
+    let told = eventually("the second", || Some(scratch.told()).filter(|told| told.len() >= 2));
+    assert_eq!(told[0]["text"], "Waiting: permission prompt");
+    assert_eq!(told[1]["text"], "Asks to use Bash: touch two");
 }
 
 #[test]

@@ -33,8 +33,8 @@ test("the app installs under a prefix, takes pushes, and never shows a stored pa
   await page.getByRole("heading", { name: "Invoices" }).waitFor();
 
   // A subscription that the service calls expired is made again at the next visit.
-  const { endpoint } = phone.subscriber.subscription;
-  const isSubscribed = async () => (await phone.owner.call("push_status", { endpoint })).is_subscribed;
+  const isSubscribed = async (): Promise<boolean> =>
+    (await phone.owner.call("instance_check")).checks.some(({ name }) => name === "push");
   phone.subscriber.answers.push([410]);
   await phone.owner.call("notify_test");
   assert.equal(await isSubscribed(), false);

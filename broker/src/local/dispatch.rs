@@ -125,7 +125,7 @@ fn dispatch(local: Arc<Local>, job: Arc<Job>, request: Request) -> Reply {
             job.blocking(move |call| devices::device_leave(&local.devices, call)),
 
         Request::PushStatus(args) =>
-            job.blocking(move |_| local.notifier.push_status(&args)),
+            job.blocking(move |call| local.notifier.push_status(call.caller, &args)),
         Request::PushSubscribe(args) =>
             job.blocking(move |call| local.notifier.push_subscribe(call.caller, args)),
         Request::PushUnsubscribe(args) =>

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use ccmsg_protocol::{
-    ErrorCode, Inbound, Sid, Topic, WireError,
+    ErrorCode, Inbound, NotifyTestArgs, Op, PushStatusArgs, PushSubscribeArgs, PushUnsubscribeArgs, Sid,
+    Topic, WireError,
     table::{Effect, Lane},
 };
 use futures_util::future::BoxFuture;
@@ -18,6 +19,10 @@ use crate::{
     sessions::Sessions,
     streams::Opened,
 };
+
+/// A subscription that another machine left here would outlast its place in the mesh.
+const OWN_CLIENTS_ONLY: [&str; 4] =
+    [PushStatusArgs::NAME, PushSubscribeArgs::NAME, PushUnsubscribeArgs::NAME, NotifyTestArgs::NAME];
 
 impl Host for Local {
     fn holdings(&self) -> Holdings {
@@ -62,6 +67,9 @@ impl Host for Local {
     ) -> BoxFuture<'static, Result<Vec<u8>, WireError>> {
         Box::pin(async move {
             caller.admit(&inbound)?;
+            if OWN_CLIENTS_ONLY.contains(&inbound.name()) {
+                return Err(ErrorCode::Forbidden.because("a broker notifies only for its own clients"));
+            }
             let caller = Arc::new(caller);
             if inbound.op.effect == Effect::RunsCode && !self.trust_mesh {
                 let msg = format!(

@@ -107,15 +107,11 @@ impl Local {
             stopping: CancellationToken::new(),
         };
         let sessions = Arc::new(sessions);
-        let notifier = Notifier::new(
-            config.notify,
-            &instance.page(),
-            &sessions,
-            &cells,
-            instance.mesh.clone(),
-            &folder,
-            &database,
-        )?;
+        let tokens = Arc::new(Tokens::load(&folder.owner_token, &database)?);
+        let devices = Arc::new(Devices::load(&database)?);
+        let mesh = instance.mesh.clone();
+        let notifier =
+            Notifier::new(config.notify, &instance.page(), &sessions, mesh, &folder, &database, &devices)?;
         Ok(Arc::new(Self {
             instance: Arc::new(instance),
             sessions,
@@ -125,8 +121,8 @@ impl Local {
             archive: Arc::new(archive),
             live,
             apps: Arc::new(apps),
-            tokens: Arc::new(Tokens::load(&folder.owner_token, &database)?),
-            devices: Arc::new(Devices::load(&database)?),
+            tokens,
+            devices,
             codes: SignInCodes::default(),
             certificate,
             guard,

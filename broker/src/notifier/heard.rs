@@ -27,13 +27,13 @@ impl Heard {
         all
     }
 
-    /// Those that are not known to be over. Of a machine that cannot be reached, nothing is known.
+    /// Those that are not known to be over, as they read now. Of a machine that cannot be reached, nothing is known.
     pub(super) fn still_open(&self, notices: &[Notice]) -> Vec<Notice> {
-        let may_hold = |notice: &&Notice| match self.by_instance.get(&notice.instance) {
-            Some(data) => data.notices.iter().any(|open| open.id == notice.id),
-            None => true,
+        let current = |notice: &Notice| match self.by_instance.get(&notice.instance) {
+            Some(data) => data.notices.iter().find(|open| open.id == notice.id).cloned(),
+            None => Some(notice.clone()),
         };
-        notices.iter().filter(may_hold).cloned().collect()
+        notices.iter().filter_map(current).collect()
     }
 
     pub(super) fn was_commanded(&self, notice: &Notice) -> bool {

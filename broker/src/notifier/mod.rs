@@ -31,7 +31,7 @@ use crate::{
     budget::{self, Upkeep},
     mesh::Mesh,
     sessions::Sessions,
-    state::{Folder, Told, database::Database},
+    state::{Devices, Folder, PushSubscriptions, Told, database::Database},
     streams::{Cell, Cells, Round},
 };
 
@@ -99,13 +99,13 @@ impl Notifier {
         config: NotifyConfig,
         page: &str,
         sessions: &Arc<Sessions>,
-        cells: &Arc<Cells>,
         mesh: Option<Arc<Mesh>>,
         folder: &Folder,
         database: &Database,
+        devices: &Arc<Devices>,
     ) -> anyhow::Result<Arc<Self>> {
         let command = Command::new(&config.command, config.command_time_limit, page);
-        let push = Push::new(&config.push_services, page, folder, database);
+        let push = Push::new(&config.push_services, page, folder, PushSubscriptions::new(database, devices));
         let ways = Ways {
             has_command: command.is_some(),
             has_subscriptions: push.has_subscriptions()?,
@@ -114,7 +114,7 @@ impl Notifier {
         Ok(Arc::new(Self {
             config,
             sessions: sessions.clone(),
-            cells: cells.clone(),
+            cells: sessions.cells.clone(),
             mesh,
             told: Told::load(database)?,
             command,
@@ -149,8 +149,12 @@ impl Notifier {
     }
 
     /// Blocks.
-    pub(crate) fn push_status(&self, args: &PushStatusArgs) -> Result<PushStatusResult, WireError> {
-        Ok(self.push.status(args.endpoint.as_deref())?)
+    pub(crate) fn push_status(
+        &self,
+        caller: &Caller,
+        args: &PushStatusArgs,
+    ) -> Result<PushStatusResult, WireError> {
+        Ok(self.push.status(device_of(caller), args.endpoint.as_deref())?)
     }
 
     /// Blocks.

@@ -19,6 +19,29 @@ pub(super) struct Decider {
     long_turn_ms: u64,
     /// When each event is due, by its id. `None` before the first look.
     due_at: Option<HashMap<String, u64>>,
+    /// By the id that a row's event has apart from its call.
+    waits: HashMap<String, Wait>,
+}
+
+/// Queued dialogs share one wait, so each call in it is an event of its own.
+#[derive(Default)]
+struct Wait {
+    first_call: Option<String>,
+    /// It fell due before any call was known. The first that becomes known is then the same event.
+    was_due_unnamed: bool,
+}
+
+impl Wait {
+    fn event_id(&mut self, wait_id: &str, row: &SessionSummary) -> String {
+        let Some(call) = asked_call(row) else { return wait_id.to_owned() };
+        let call = call.call_id.as_ref().unwrap_or(&call.summary);
+        let is_first = self.first_call.get_or_insert_with(|| call.clone()) == call;
+        if is_first && self.was_due_unnamed {
+            wait_id.to_owned()
+        } else {
+            digest(&format!("{wait_id} {call}"))
+        }
+    }
 }
 
 pub(super) struct Decision {
@@ -33,15 +56,20 @@ impl Decider {
             delay_ms: config.delay.as_millis() as u64,
             long_turn_ms: config.long_turn.as_millis() as u64,
             due_at: None,
+            waits: HashMap::new(),
         }
     }
 
     pub(super) fn decide(&mut self, rows: &[SessionSummary], now: u64) -> Decision {
         let mut due_at = HashMap::new();
         let mut notices = Vec::new();
-        let mut waits = Vec::new();
+        let mut pauses = Vec::new();
+        let mut earlier_waits = std::mem::take(&mut self.waits);
         for row in rows {
-            let Some(notice) = self.notice(row, now) else { continue };
+            let Some(mut notice) = self.notice(row, now) else { continue };
+            let wait = earlier_waits.remove(&notice.id).unwrap_or_default();
+            let wait = self.waits.entry(notice.id.clone()).or_insert(wait);
+            notice.id = wait.event_id(&notice.id, row);
             let due = match &self.due_at {
                 Some(known) => known.get(&notice.id).copied().unwrap_or(now + self.delay_ms),
                 None => notice.since.min(now) + self.delay_ms,
@@ -51,12 +79,15 @@ impl Decider {
             due_at.insert(notice.id.clone(), due);
             let grace = if row.cannot_tell.is_some() { INCOMPLETE_ROW_WAITS_MS } else { 0 };
             match (due + grace).saturating_sub(now) {
-                0 => notices.push(notice),
-                wait => waits.push(Duration::from_millis(wait)),
+                0 => {
+                    wait.was_due_unnamed |= wait.first_call.is_none();
+                    notices.push(notice);
+                }
+                left => pauses.push(Duration::from_millis(left)),
             }
         }
         self.due_at = Some(due_at);
-        Decision { notices, look_again_in: waits.into_iter().min() }
+        Decision { notices, look_again_in: pauses.into_iter().min() }
     }
 
     fn notice(&self, row: &SessionSummary, now: u64) -> Option<Notice> {
@@ -103,9 +134,12 @@ fn title(row: &SessionSummary) -> &str {
     row.title.as_deref().filter(|title| !title.trim().is_empty()).or(folder).unwrap_or(&row.sid[..8])
 }
 
+fn asked_call(row: &SessionSummary) -> Option<&AskedCall> {
+    row.ask.as_ref()?.call.as_ref()
+}
+
 fn wish(row: &SessionSummary) -> String {
-    let Some(AskedCall { tool, summary, detail, .. }) = row.ask.as_ref().and_then(|ask| ask.call.as_ref())
-    else {
+    let Some(AskedCall { tool, summary, detail, .. }) = asked_call(row) else {
         return format!("Waiting: {}", row.waiting_for.as_deref().unwrap_or("your answer"));
     };
     match detail {

@@ -42,7 +42,7 @@ pub(crate) struct Sessions {
     pub(crate) asks: Arc<Asks>,
     pub(crate) watcher: Watcher,
     statuses: Statuses,
-    cells: Arc<Cells>,
+    pub(crate) cells: Arc<Cells>,
     due: Arc<keeper::Due>,
     changed: watch::Sender<()>,
 }

@@ -69,6 +69,11 @@ impl Devices {
         by_hash.values().find(|paired| paired.grant.name == name).map(|paired| paired.grant.id.clone())
     }
 
+    /// False from the moment that it is revoked, also if that could not be saved.
+    pub(crate) fn is_paired(&self, id: &str) -> bool {
+        self.by_hash.lock().values().any(|paired| paired.grant.id == id && !paired.revoked.is_cancelled())
+    }
+
     /// Completes once the list has changed since the last time. It serves one listener.
     pub(crate) async fn changed(&self) {
         self.changed.notified().await;

@@ -1,16 +1,19 @@
 //! The browsers that alerts are pushed to. Revoking a device removes its row. Each method blocks.
 
-use std::io;
+use std::{io, sync::Arc};
 
-use ccmsg_protocol::{ErrorCode, WireError, now_ms};
+use ccmsg_protocol::now_ms;
 use rusqlite::params;
 
-use super::database::Database;
+use super::{Devices, database::Database};
 
 /// Of browsers that signed in with the owner's token. Past it the oldest makes way.
 const OWNER_SUBSCRIPTIONS: u32 = 32;
 
-pub(crate) struct PushSubscriptions(pub(crate) Database);
+pub(crate) struct PushSubscriptions {
+    database: Database,
+    devices: Arc<Devices>,
+}
 
 #[derive(Clone)]
 pub(crate) struct PushSubscription {
@@ -23,31 +26,32 @@ pub(crate) struct PushSubscription {
 }
 
 impl PushSubscriptions {
+    pub(crate) fn new(database: &Database, devices: &Arc<Devices>) -> Self {
+        Self { database: database.clone(), devices: devices.clone() }
+    }
+
     pub(crate) fn all(&self) -> io::Result<Vec<PushSubscription>> {
-        self.select().map_err(io::Error::other)
+        let mut all = self.select().map_err(io::Error::other)?;
+        all.retain(|subscription| subscription.device.as_ref().is_none_or(|id| self.devices.is_paired(id)));
+        Ok(all)
     }
 
     pub(crate) fn get(&self, endpoint: &str) -> io::Result<Option<PushSubscription>> {
         Ok(self.all()?.into_iter().find(|subscription| subscription.endpoint == endpoint))
     }
 
-    pub(crate) fn add(&self, subscription: &PushSubscription) -> Result<(), WireError> {
-        self.insert(subscription).map_err(|error| match error.sqlite_error_code() {
-            Some(rusqlite::ErrorCode::ConstraintViolation) => {
-                ErrorCode::Forbidden.because("this device is not paired with this broker")
-            }
-            _ => io::Error::other(error).into(),
-        })
+    pub(crate) fn add(&self, subscription: &PushSubscription) -> io::Result<()> {
+        self.insert(subscription).map_err(io::Error::other)
     }
 
     pub(crate) fn remove(&self, endpoint: &str, device: Option<&str>) -> io::Result<()> {
         let sql = "DELETE FROM push_subscriptions WHERE endpoint = ? AND device IS ?";
-        self.0.lock().execute(sql, params![endpoint, device]).map_err(io::Error::other)?;
+        self.database.lock().execute(sql, params![endpoint, device]).map_err(io::Error::other)?;
         Ok(())
     }
 
     fn select(&self) -> rusqlite::Result<Vec<PushSubscription>> {
-        let connection = self.0.lock();
+        let connection = self.database.lock();
         let mut statement = connection.prepare_cached(
             "SELECT endpoint, device, name, p256dh, auth
              FROM push_subscriptions LEFT JOIN devices ON devices.id = device
@@ -67,7 +71,7 @@ impl PushSubscriptions {
 
     fn insert(&self, subscription: &PushSubscription) -> rusqlite::Result<()> {
         let PushSubscription { endpoint, device, p256dh, auth, .. } = subscription;
-        let mut connection = self.0.lock();
+        let mut connection = self.database.lock();
         let transaction = connection.transaction()?;
         transaction.execute(
             "INSERT OR REPLACE INTO push_subscriptions (endpoint, device, p256dh, auth, created_at)

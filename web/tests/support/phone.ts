@@ -88,11 +88,11 @@ export class Phone {
     const data = JSON.stringify(alert);
     await devTools.send("ServiceWorker.deliverPushMessage", { origin: this.url, registrationId, data });
     const worker = await this.#worker();
+    await eventually("the notification", () => worker.evaluate(`shown.includes("${alert.tag}")`));
     // Asking for the notifications while one is being shown can make Chromium forget it.
-    await worker.evaluate(`(async () => {
-      while (!self.shown?.some(({ tag }) => tag === "${alert.tag}")) await new Promise((go) => setTimeout(go, 20));
-    })()`);
-    return worker.evaluate("(({ title, body }) => ({ title, body }))(self.latest = shown.pop())");
+    const find = `registration.getNotifications({ tag: "${alert.tag}" }).then(([one]) => Boolean((self.latest = one)))`;
+    await eventually("the browser to list it", () => worker.evaluate(find));
+    return worker.evaluate("(({ title, body }) => ({ title, body }))(latest)");
   }
 
   /**
@@ -132,10 +132,10 @@ export class Phone {
   }
 }
 
-const NOTE_WHAT_IS_SHOWN = `self.shown ??= [];
+const NOTE_WHAT_IS_SHOWN = `self.shown = [];
   registration.showNotification = async (title, options) => {
     await ServiceWorkerRegistration.prototype.showNotification.call(registration, title, options);
-    shown.push(...(await registration.getNotifications({ tag: options.tag })));
+    shown.push(options.tag);
   };
   undefined`;
 

@@ -23,7 +23,7 @@ use vapid::Vapid;
 
 use crate::{
     notifier::{alert, blocking},
-    state::{Folder, PushSubscription, PushSubscriptions, database::Database},
+    state::{Folder, PushSubscription, PushSubscriptions},
 };
 
 const AT_ONCE: usize = 8;
@@ -55,9 +55,14 @@ struct Channel {
 }
 
 impl Push {
-    pub(super) fn new(named_services: &[String], page: &str, folder: &Folder, database: &Database) -> Self {
+    pub(super) fn new(
+        named_services: &[String],
+        page: &str,
+        folder: &Folder,
+        subscriptions: PushSubscriptions,
+    ) -> Self {
         Self {
-            subscriptions: PushSubscriptions(database.clone()),
+            subscriptions,
             named_services: named_services.to_vec(),
             vapid: Vapid::new(folder.join(state_files::PUSH_KEY), page),
             channels: Mutex::default(),
@@ -72,9 +77,16 @@ impl Push {
     }
 
     /// Blocks.
-    pub(super) fn status(&self, endpoint: Option<&str>) -> io::Result<PushStatusResult> {
+    pub(super) fn status(
+        &self,
+        device: Option<&str>,
+        endpoint: Option<&str>,
+    ) -> io::Result<PushStatusResult> {
         let is_subscribed = match endpoint {
-            Some(endpoint) => self.subscriptions.get(endpoint)?.is_some(),
+            // One that was made under another credential would not end with this one.
+            Some(endpoint) => {
+                self.subscriptions.get(endpoint)?.is_some_and(|held| held.device.as_deref() == device)
+            }
             None => false,
         };
         Ok(PushStatusResult { key: self.vapid.public_key()?, is_subscribed })
@@ -86,7 +98,7 @@ impl Push {
         services::admit(&endpoint, &self.named_services)?;
         Keys::parse(&p256dh, &auth)?;
         let device = device.map(str::to_owned);
-        self.subscriptions.add(&PushSubscription { endpoint, device, device_name: None, p256dh, auth })
+        Ok(self.subscriptions.add(&PushSubscription { endpoint, device, device_name: None, p256dh, auth })?)
     }
 
     /// Blocks.
