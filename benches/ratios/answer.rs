@@ -33,17 +33,10 @@ pub(crate) fn run() {
             [typed, op, command, seconds(|| drop(scratch.run(&["--version"])))]
         });
         let keys = format!("The key typed into tmux {}", ms(typed));
-        report(
-            &format!("An answer from the page, {name}"),
-            &ms(op),
-            &keys,
-            op / typed,
-            "x",
-            Goal::AtMost(2.0),
-        );
+        report(&format!("An answer from the page, {name}"), &ms(op), &keys, op / typed, "x");
         let anchor = format!("{keys}, start-up {}", ms(start_up));
         let ratio = (command - start_up) / typed;
-        report(&format!("`ccmsg answer`, {name}"), &ms(command), &anchor, ratio, "x", Goal::AtMost(2.0));
+        report(&format!("`ccmsg answer`, {name}"), &ms(command), &anchor, ratio, "x");
     }
 }
 

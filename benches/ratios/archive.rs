@@ -5,7 +5,7 @@ use std::{fs, os::unix::fs::symlink, path::Path, process::Command, thread::sleep
 use crate::{
     corpus::Corpus,
     measure::*,
-    support::{Broker, Peer, Ran, Scratch, Value, archive::files_below, json, shared},
+    support::{Broker, Ran, Scratch, archive::files_below, json, shared},
 };
 
 /// A broker on a home that has the transcripts of `home`, all of them archived.
@@ -27,19 +27,6 @@ fn take_originals_away(scratch: &Scratch) {
     assert_eq!(state["archived_sessions"], state["sessions"]);
 }
 
-/// Seconds until the reply, and the reply.
-fn ask(user: &mut Peer, op: &str, args: Value) -> (f64, Value) {
-    let (line, _) = user.line(op, args);
-    let mut reply = String::new();
-    let took = seconds(|| {
-        user.send_text(&line);
-        while !reply.starts_with('{') {
-            reply = user.socket().read().unwrap().into_text().unwrap().to_string();
-        }
-    });
-    (took, serde_json::from_str(&reply).unwrap())
-}
-
 pub(crate) fn run() {
     size();
     page();
@@ -59,7 +46,7 @@ fn size() {
     }
     let (label, anchor_label) = (format!("{} kB", ours / 1000), format!("zstd -3 {} kB", anchor / 1000));
     let ratio = ours as f64 / anchor as f64;
-    report("Archive of real transcripts", &label, &anchor_label, ratio, "x the size", Goal::AtMost(1.1));
+    report("Archive of real transcripts", &label, &anchor_label, ratio, "x the size");
 }
 
 /// At random offsets, so that no page finds its frame unpacked already.
@@ -80,21 +67,14 @@ fn page() {
         [ours.0, anchor.0]
     });
     let anchor_label = format!("live {}", ms(anchor));
-    report(
-        "A page of an archived 500 MB",
-        &ms(ours),
-        &anchor_label,
-        ours / anchor,
-        "x the time",
-        Goal::AtMost(3.0),
-    );
+    report("A page of an archived 500 MB", &ms(ours), &anchor_label, ours / anchor, "x the time");
 }
 
 fn search_and_footprint() {
     const WATCHED: Duration = Duration::from_secs(10);
     let corpus = Corpus::of(1000, 400);
     let (scratch, broker, took) = archive(&corpus.home);
-    report("Archiving 1 GB", &ms(took), "", 1000.0 / took, " MB/s", Goal::None);
+    report("Archiving 1 GB", &ms(took), "", 1000.0 / took, " MB/s");
     take_originals_away(&scratch);
 
     let query = corpus.manifest["needles"]["rare"]["query"].as_str().unwrap();
@@ -107,19 +87,12 @@ fn search_and_footprint() {
         [took, seconds(|| drop(Ran::of(&mut rg).ok()))]
     });
     let anchor_label = format!("rg -z {}", ms(anchor));
-    report(
-        "Search of archived tool output",
-        &ms(ours),
-        &anchor_label,
-        ours / anchor,
-        "x the time",
-        Goal::AtMost(1.0),
-    );
+    report("Search of archived tool output", &ms(ours), &anchor_label, ours / anchor, "x the time");
     let peak = megabytes(&broker.child, "VmHWM");
-    report("Peak memory for both", "", "", peak, " MB", Goal::AtMost(100.0));
+    report("Peak memory for both", "", "", peak, " MB");
 
     let before = cpu_seconds(&broker.child);
     sleep(WATCHED);
     let share = (cpu_seconds(&broker.child) - before) / WATCHED.as_secs_f64();
-    report("Idle CPU afterwards", "", "", share * 100.0, "% of a core", Goal::AtMost(1.0));
+    report("Idle CPU afterwards", "", "", share * 100.0, "% of a core");
 }

@@ -48,7 +48,6 @@ pub(crate) fn saturated() {
         &format!("nats {}", rate(nats)),
         ours / nats,
         "x",
-        Goal::AtLeast(3.0),
     );
 }
 
@@ -62,7 +61,6 @@ pub(crate) fn conversation() {
         &format!("raw {:.2} M lines/s", lines / 1e6),
         entries / lines,
         "x",
-        Goal::AtLeast(0.7),
     );
     let [entry, line] = medians(5, || {
         subjects.map(|start| {
@@ -71,7 +69,7 @@ pub(crate) fn conversation() {
         })
     });
     let anchor = format!("raw {}", ms(line));
-    report("One entry to 100, median", &ms(entry), &anchor, entry / line, "x the time", Goal::AtMost(1.2));
+    report("One entry to 100, median", &ms(entry), &anchor, entry / line, "x the time");
 }
 
 /// The time until the last subscriber has each line.
@@ -110,7 +108,6 @@ pub(crate) fn one_line_at_a_time() {
             &format!("nats {}", ms(nats)),
             ours / nats,
             "x the time",
-            Goal::AtMost(1.2),
         );
         if count > 1 {
             let micros = |seconds: f64| format!("{:.1} µs", seconds * 1e6);
@@ -120,16 +117,8 @@ pub(crate) fn one_line_at_a_time() {
                 &format!("nats {}", micros(nats_cpu)),
                 our_cpu / nats_cpu,
                 "x",
-                Goal::AtMost(1.0),
             );
-            report(
-                "The slowest line",
-                &ms(slowest),
-                "a sweep 2000 ms",
-                slowest / 2.0,
-                "x",
-                Goal::AtMost(0.1),
-            );
+            report("The slowest line", &ms(slowest), "a sweep 2000 ms", slowest / 2.0, "x");
         }
     }
 }

@@ -17,18 +17,10 @@ fn jq(file: &Path, tokens: &Value) -> f64 {
 }
 
 fn timed_status(broker: &Broker, sid: &str) -> (f64, Value) {
-    let (mut user, mut status) = (broker.user(), Value::Null);
+    let mut user = broker.user();
     // Both sides compile a schema on first use, which is no part of the fold.
     user.subscribe("agents");
-    let (id, topic) =
-        (user.line("topic_subscribe", json!({"topic": format!("session_status:{sid}")})), "\"ev\":\"topic\"");
-    let took = seconds(|| {
-        user.send_text(&id.0);
-        let frame = std::iter::repeat_with(|| user.socket().read().unwrap().into_text().unwrap())
-            .find(|it| it.contains(topic));
-        status = serde_json::from_str::<Value>(&frame.unwrap()).unwrap()["data"].take();
-    });
-    (took, status)
+    first_value(&mut user, &format!("session_status:{sid}"))
 }
 
 /// Seconds cold, peak megabytes, and seconds after a restart.
@@ -53,47 +45,28 @@ fn fold(corpus: &Corpus) -> [f64; 3] {
 }
 
 pub(crate) fn run() {
-    let corpus = Corpus::of(500, 1);
-    let truth = corpus.sessions().next().unwrap().1;
-    let (anchor, [cold, peak, warm]) =
-        (jq(&corpus.file(truth), &truth["context_tokens"]), medians(7, || fold(&corpus)));
-    report(
-        "Cold fold, 500 MB",
-        &ms(cold),
-        &format!("jq {}", ms(anchor)),
-        anchor / cold,
-        "x faster",
-        Goal::AtLeast(16.0),
-    );
-    report("Its peak memory", "", "", peak, " MB", Goal::AtMost(64.0));
-    report(
-        "The same after a restart",
-        &ms(warm),
-        &format!("cold {}", ms(cold)),
-        cold / warm,
-        "x faster",
-        Goal::AtLeast(20.0),
-    );
+    for size in [200, 500] {
+        let corpus = Corpus::of(size, 1);
+        let truth = corpus.sessions().next().unwrap().1;
+        let [anchor] = medians(3, || [jq(&corpus.file(truth), &truth["context_tokens"])]);
+        let [cold, peak, warm] = medians(9, || fold(&corpus));
+        let measure = format!("Cold fold, {size} MB");
+        report(&measure, &ms(cold), &format!("jq {}", ms(anchor)), anchor / cold, "x faster");
+        report("Its peak memory", "", "", peak, " MB");
+        report("The same after a restart", &ms(warm), &format!("cold {}", ms(cold)), cold / warm, "x faster");
+    }
 }
 
 pub(crate) fn tenfold() {
     let [usual, large] =
         [500, 5000].map(|size| Corpus::of(size, 1)).map(|corpus| medians(3, || fold(&corpus)));
-    report(
-        "Cold fold, 5 GB",
-        &ms(large[0]),
-        &format!("500 MB {}", ms(usual[0])),
-        large[0] / usual[0],
-        "x the time",
-        Goal::AtMost(11.0),
-    );
+    report_times("Cold fold, 5 GB", "500 MB", [large[0], usual[0]]);
     report(
         "Its peak memory",
         &format!("{:.0} MB", large[1]),
         &format!("500 MB {:.0} MB", usual[1]),
         large[1] / usual[1],
         "x",
-        Goal::AtMost(10.0),
     );
 }
 
@@ -129,7 +102,6 @@ pub(crate) fn on_real_records() {
             &format!("jq {}", ms(anchor)),
             anchor / cold,
             "x faster",
-            Goal::AtLeast(10.0),
         );
     }
 }

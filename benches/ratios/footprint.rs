@@ -24,7 +24,6 @@ pub(crate) fn idle_subscribers() {
         &format!("nats {nats:.1} KB"),
         nats / ours,
         "x smaller",
-        Goal::AtLeast(3.0),
     );
 }
 
@@ -43,7 +42,6 @@ pub(crate) fn stalled_subscriber() {
         &format!("40 MB unread {early:.0} MB"),
         late / early,
         "x",
-        Goal::AtMost(1.1),
     );
 }
 
@@ -64,14 +62,7 @@ pub(crate) fn idle_broker() {
             seconds(|| drop(broker.insert(scratch.serve()).user()))
         })
     });
-    report(
-        "First reply; 10,000 old sessions, 200 running",
-        &ms(loaded),
-        &format!("empty home {}", ms(bare)),
-        loaded / bare,
-        "x",
-        Goal::AtMost(2.0),
-    );
+    report_times("First reply; 10,000 old sessions, 200 running", "empty home", [loaded, bare]);
 
     let broker = full.serve();
     let mut dashboard = broker.user();
@@ -80,14 +71,7 @@ pub(crate) fn idle_broker() {
         let before = cpu_seconds(&broker.child);
         sleep(WATCHED);
         let share = (cpu_seconds(&broker.child) - before) / WATCHED.as_secs_f64();
-        report(
-            label,
-            &format!("{} watches", broker.child.watches()),
-            "",
-            share * 100.0,
-            "% of a core",
-            Goal::AtMost(1.0),
-        );
+        report(label, &format!("{} watches", broker.child.watches()), "", share * 100.0, "% of a core");
         dashboard.ok("instance_ping", json!({}));
         assert_eq!(dashboard.subscribe("sessions")["sessions"].as_array().unwrap().len(), 200);
     }

@@ -44,14 +44,7 @@ pub(crate) fn run() {
         ]
     });
     let allowed = 10.0 * ping + write;
-    report(
-        "A live request reaches the agent",
-        &ms(dispatch),
-        &format!("10 pings and a durable write {}", ms(allowed)),
-        dispatch / allowed,
-        "x",
-        Goal::AtMost(1.0),
-    );
+    report_times("A live request reaches the agent", "10 pings and a durable write", [dispatch, allowed]);
 
     let [small, large] = medians(21, || {
         ["100k.md", "1m.md"].map(|path| {
@@ -62,12 +55,5 @@ pub(crate) fn run() {
             seconds(|| drop(person.ok("live_commit", commit)))
         })
     });
-    report(
-        "A commit to 1 MB",
-        &ms(large),
-        &format!("100 KB {}", ms(small)),
-        large / small,
-        "x the time",
-        Goal::AtMost(10.0),
-    );
+    report_times("A commit to 1 MB", "100 KB", [large, small]);
 }

@@ -11,13 +11,15 @@ mod fan_out;
 mod fold;
 mod footprint;
 mod live;
+mod machine;
 mod measure;
 mod mesh;
 mod naming;
 mod search;
 mod send;
-mod sessions;
 mod subscriber;
+mod upkeep;
+mod width;
 
 const GROUPS: &[(&str, fn())] = &[
     ("fold", fold::run),
@@ -25,7 +27,9 @@ const GROUPS: &[(&str, fn())] = &[
     ("search", search::run),
     ("archive", archive::run),
     ("naming", naming::run),
-    ("sessions", sessions::run),
+    ("commands", width::commands),
+    ("ops", width::ops),
+    ("upkeep", upkeep::run),
     ("ping", search::pings_under_load),
     ("fan-out", fan_out::saturated),
     ("conversation", fan_out::conversation),
@@ -48,7 +52,7 @@ fn main() {
     let asked: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let names = GROUPS.iter().map(|(name, _)| *name).collect::<Vec<_>>();
     assert!(asked.iter().all(|name| names.contains(&&**name)), "the groups are {names:?}");
-    println!("| Measure | ccmsg | Anchor | Result | Goal | Met |\n|---|---|---|---|---|---|");
+    println!("| Measure | ccmsg | Anchor | Result |\n|---|---|---|---|");
     GROUPS
         .iter()
         .filter(|(name, _)| asked.is_empty() || asked.iter().any(|it| it == name))

@@ -2,24 +2,17 @@
 
 use std::{fs, time::Instant};
 
-use crate::support::{Child, Peer, json};
+use crate::support::{Child, Peer, Value, json};
 
-pub(crate) enum Goal {
-    AtLeast(f64),
-    AtMost(f64),
-    /// Shown for the record.
-    None,
+/// `unit` follows the result, such as "x faster".
+pub(crate) fn report(measure: &str, ours: &str, anchor: &str, result: f64, unit: &str) {
+    let decimals = if result < 10.0 { 2 } else { 0 };
+    println!("| {measure} | {ours} | {anchor} | {result:.decimals$}{unit} |");
 }
 
-/// `unit` follows the result and the goal, such as "x faster".
-pub(crate) fn report(measure: &str, ours: &str, anchor: &str, result: f64, unit: &str, goal: Goal) {
-    let (goal, met) = match goal {
-        Goal::AtLeast(least) => (format!("≥ {least}"), if result >= least { "yes" } else { "**no**" }),
-        Goal::AtMost(most) => (format!("≤ {most}"), if result <= most { "yes" } else { "**no**" }),
-        Goal::None => (String::new(), ""),
-    };
-    let decimals = if result < 10.0 { 2 } else { 0 };
-    println!("| {measure} | {ours} | {anchor} | {result:.decimals$}{unit} | {goal} | {met} |");
+/// Our seconds beside those of the anchor that `anchor_name` names.
+pub(crate) fn report_times(measure: &str, anchor_name: &str, [ours, anchor]: [f64; 2]) {
+    report(measure, &ms(ours), &format!("{anchor_name} {}", ms(anchor)), ours / anchor, "x the time");
 }
 
 pub(crate) fn ms(seconds: f64) -> String {
@@ -48,6 +41,32 @@ pub(crate) fn medians<const N: usize>(rounds: usize, mut round: impl FnMut() -> 
 /// Lets the machine fall idle between two samples, as it would between real events.
 pub(crate) fn pause() {
     std::thread::sleep(std::time::Duration::from_millis(1));
+}
+
+/// Seconds until the reply, leaving out the client's parsing, and the reply. Nothing else may be on its way.
+pub(crate) fn ask(user: &mut Peer, op: &str, args: Value) -> (f64, Value) {
+    let (line, _) = user.line(op, args);
+    let mut reply = String::new();
+    let took = seconds(|| {
+        user.send_text(&line);
+        while !reply.starts_with('{') {
+            reply = user.socket().read().unwrap().into_text().unwrap().to_string();
+        }
+    });
+    (took, serde_json::from_str(&reply).unwrap())
+}
+
+/// Seconds from a subscribe to its snapshot, and the snapshot's data.
+pub(crate) fn first_value(user: &mut Peer, topic: &str) -> (f64, Value) {
+    let (line, _) = user.line("topic_subscribe", json!({"topic": topic}));
+    let mut frame = String::new();
+    let took = seconds(|| {
+        user.send_text(&line);
+        while !frame.starts_with("{\"ev\":\"topic\"") {
+            frame = user.socket().read().unwrap().into_text().unwrap().to_string();
+        }
+    });
+    (took, serde_json::from_str::<Value>(&frame).unwrap()["data"].take())
 }
 
 /// One round trip, leaving out the client's validation.

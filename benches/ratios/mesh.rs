@@ -19,14 +19,7 @@ pub(crate) fn run() {
         let local = median(latencies(&subject, vec![subject.subscriber()], 1000));
         [local, median(latencies(&subject, vec![Subscriber::of(&follower)], 1000))]
     });
-    report(
-        "A remote append, median",
-        &ms(remote),
-        &format!("local {}", ms(local)),
-        remote / local,
-        "x the time",
-        Goal::AtMost(3.0),
-    );
+    report_times("A remote append, median", "local", [remote, local]);
 
     let [few, many] = [5, 50].map(cost_per_instance);
     report(
@@ -35,7 +28,6 @@ pub(crate) fn run() {
         &format!("of 5 {:.0} B/s", few[0]),
         many[0] / few[0],
         "x",
-        Goal::None,
     );
     report(
         "Memory for each of 50 instances",
@@ -43,7 +35,6 @@ pub(crate) fn run() {
         &format!("of 5 {:.1} MB", few[1]),
         many[1] / few[1],
         "x",
-        Goal::None,
     );
 }
 

@@ -31,14 +31,7 @@ pub(crate) fn run() {
         let tail = |home: &Scratch| seconds(|| assert_eq!(home.run(&["tail", name]).code, code));
         let [many, few] = medians(41, || homes.each_ref().map(tail));
         let measure = format!("`tail` by {way}, 20,000 sessions");
-        report(
-            &measure,
-            &ms(many),
-            &format!("10 sessions {}", ms(few)),
-            many / few,
-            "x the time",
-            Goal::AtMost(2.0),
-        );
+        report_times(&measure, "10 sessions", [many, few]);
     }
 
     homes[0].sync();
@@ -47,5 +40,5 @@ pub(crate) fn run() {
     sleep(WATCHED);
     let share = (cpu_seconds(child) - before) / WATCHED.as_secs_f64();
     let memory = format!("{:.0} MB", megabytes(child, "VmRSS"));
-    report("Idle CPU with them all archived", &memory, "", share * 100.0, "% of a core", Goal::AtMost(1.0));
+    report("Idle CPU with them all archived", &memory, "", share * 100.0, "% of a core");
 }

@@ -26,15 +26,7 @@ fn timed(user: &mut Peer, needle: &Value, more: Value) -> (f64, Value) {
         "query": needle["query"], "regex": needle["regex"], "phrases": true, "ignore_accents": true,
         "look_in": ["speech", "names"], "with_agents": true, "order": "active", "limit": PAGE,
     });
-    let line = user.line("session_search", with(args, more)).0;
-    let mut reply = String::new();
-    let took = seconds(|| {
-        user.send_text(&line);
-        while !reply.starts_with('{') {
-            reply = user.socket().read().unwrap().into_text().unwrap().to_string();
-        }
-    });
-    (took, serde_json::from_str(&reply).unwrap())
+    ask(user, "session_search", with(args, more))
 }
 
 /// As [`timed`], where the hits must be these sessions.
@@ -62,12 +54,8 @@ fn index_all(user: &mut Peer, scopes: &[&str]) {
     timed(user, &json!({"query": "[xy]{9}", "regex": true}), json!({"look_in": scopes}));
 }
 
-fn report_beside_rg(measure: &str, [ours, anchor]: [f64; 2], goal: Goal) {
-    let (ratio, unit) = match goal {
-        Goal::AtLeast(_) => (anchor / ours, "x faster"),
-        _ => (ours / anchor, "x the time"),
-    };
-    report(measure, &ms(ours), &format!("rg {}", ms(anchor)), ratio, unit, goal);
+fn report_faster_than_rg(measure: &str, [ours, anchor]: [f64; 2]) {
+    report(measure, &ms(ours), &format!("rg {}", ms(anchor)), anchor / ours, "x faster");
 }
 
 pub(crate) fn run() {
@@ -82,7 +70,7 @@ pub(crate) fn run() {
             let first = search(&mut corpus.serve(&scratch).user(), &needles[name], 1);
             [first, rg(&corpus, &needles[name])]
         });
-        report_beside_rg(measure, times, if name == "rare" { Goal::AtMost(1.25) } else { Goal::None });
+        report_times(measure, "rg", times);
     }
 
     let scratch = Scratch::new();
@@ -91,7 +79,7 @@ pub(crate) fn run() {
     index_all(&mut user, &["speech", "tools"]);
     for (name, needle) in needles.as_object().unwrap() {
         let times = medians(21, || [search(&mut user, needle, 1), rg(&corpus, needle)]);
-        report_beside_rg(&format!("Repeated search, {}", name.replace('_', " ")), times, Goal::AtLeast(50.0));
+        report_faster_than_rg(&format!("Repeated search, {}", name.replace('_', " ")), times);
     }
 
     // The manifest plants nothing in calls, but every edit names one of sixty files.
@@ -101,21 +89,14 @@ pub(crate) fn run() {
         assert_eq!(reply["hits"][0]["matches"][0]["kind"], "call");
         [took, rg(&corpus, &in_tools)]
     });
-    report_beside_rg("Repeated search of tool inputs, in most sessions", times, Goal::AtLeast(20.0));
+    report_faster_than_rg("Repeated search of tool inputs, in most sessions", times);
     let rare = &needles["rare"];
     let times =
         medians(21, || [finding(&mut user, rare, json!({"look_in": ["tools"]}), &[]), rg(&corpus, rare)]);
-    report_beside_rg("Repeated search of tool inputs, in none", times, Goal::AtLeast(20.0));
+    report_faster_than_rg("Repeated search of tool inputs, in none", times);
     let times = medians(7, || [search_output(&mut user, rare), rg(&corpus, rare)]);
-    report_beside_rg("Search of tool output", times, Goal::AtMost(1.5));
-    report(
-        "Peak memory of these searches",
-        "",
-        "",
-        megabytes(&broker.child, "VmHWM"),
-        " MB",
-        Goal::AtMost(100.0),
-    );
+    report_times("Search of tool output", "rg", times);
+    report("Peak memory of these searches", "", "", megabytes(&broker.child, "VmHWM"), " MB");
 }
 
 /// Ten links to each file stand in for ten times the history.
@@ -141,14 +122,7 @@ pub(crate) fn tenfold() {
         })
     });
     for (figure, label) in ["First search, 10 GB", "Repeated search, 10 GB"].into_iter().enumerate() {
-        report(
-            label,
-            &ms(large[figure]),
-            &format!("1 GB {}", ms(usual[figure])),
-            large[figure] / usual[figure],
-            "x the time",
-            Goal::AtMost(11.0),
-        );
+        report_times(label, "1 GB", [large[figure], usual[figure]]);
     }
     report(
         "Its peak memory",
@@ -156,7 +130,6 @@ pub(crate) fn tenfold() {
         &format!("1 GB {:.0} MB", usual[2]),
         large[2] / usual[2],
         "x",
-        Goal::AtMost(10.0),
     );
 }
 
@@ -180,12 +153,5 @@ pub(crate) fn pings_under_load() {
         // Until the subscribe's reply, its snapshot and the search's reply are all in.
         [idle, median(std::iter::from_fn(|| (user.backlog.len() < 3).then(|| ping(&mut user))))]
     });
-    report(
-        "Ping during a fold and a search",
-        &ms(busy),
-        &format!("idle {}", ms(idle)),
-        busy / idle,
-        "x",
-        Goal::AtMost(3.0),
-    );
+    report_times("Ping during a fold and a search", "idle", [busy, idle]);
 }

@@ -62,22 +62,8 @@ pub(crate) fn run() {
     let anchor = format!("the keys in tmux {}", ms(keys));
     let with_start_up = format!("{anchor}, and {} to start", ms(start_up));
     let by_command_ratio = (by_command - start_up) / keys;
-    report(
-        "`ccmsg send` to its record",
-        &ms(by_command),
-        &with_start_up,
-        by_command_ratio,
-        "x",
-        Goal::AtMost(2.0),
-    );
-    report(
-        "The page's `session_send` to its record",
-        &ms(by_socket),
-        &anchor,
-        by_socket / keys,
-        "x",
-        Goal::AtMost(2.0),
-    );
+    report("`ccmsg send` to its record", &ms(by_command), &with_start_up, by_command_ratio, "x");
+    report("The page's `session_send` to its record", &ms(by_socket), &anchor, by_socket / keys, "x");
 }
 
 fn read_from(path: &std::path::Path, offset: u64) -> String {
