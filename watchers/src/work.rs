@@ -3,28 +3,13 @@
 use std::{
     io,
     sync::{
-        Arc, LazyLock,
+        Arc,
         atomic::{AtomicBool, Ordering},
     },
     time::{Duration, Instant},
 };
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
 use rustix::time::{ClockId, clock_gettime};
-
-use crate::platform;
-
-/// Parses the pieces of one large file.
-pub(crate) static PIECE_POOL: LazyLock<ThreadPool> = LazyLock::new(|| pool("scan"));
-
-/// Its threads give way to those that answer clients.
-fn pool(name: &'static str) -> ThreadPool {
-    ThreadPoolBuilder::new()
-        .thread_name(move |index| format!("{name}-{index}"))
-        .start_handler(|_| platform::lower_thread_priority())
-        .build()
-        .expect("threads can be started")
-}
 
 /// Spaces out a task that repeats, by how long it takes.
 pub(crate) struct Pace {

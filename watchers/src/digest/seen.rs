@@ -11,7 +11,7 @@ use crate::record::Json;
 pub(crate) struct Seen {
     /// Sorted, as the cache holds them, so that loading builds nothing.
     stored: Vec<[u8; 8]>,
-    fresh: HashSet<u64>,
+    fresh: HashSet<u64, foldhash::fast::RandomState>,
 }
 
 impl Seen {
@@ -39,6 +39,6 @@ impl Seen {
     }
 
     pub(crate) fn from_bytes(bytes: &[u8]) -> Self {
-        Self { stored: bytes.as_chunks().0.to_vec(), fresh: HashSet::new() }
+        Self { stored: bytes.as_chunks().0.to_vec(), fresh: HashSet::default() }
     }
 }

@@ -2,6 +2,7 @@
 
 mod content;
 mod json;
+mod ring;
 mod scan;
 
 use std::sync::LazyLock;

@@ -1,5 +1,4 @@
-//! Reads a stretch of a transcript as records: a large one is parsed on every core, and always
-//! applied in file order.
+//! Reads a stretch of a transcript, a piece at a time, as lines or as records.
 
 use std::{
     cell::Cell,
@@ -9,22 +8,19 @@ use std::{
 
 use ccmsg_protocol::limits::RECORD_BYTES;
 use crc32fast::Hasher;
-use rayon::prelude::*;
 
-use super::{Kind, Record, Skip};
+use super::{Kind, Record, Skip, ring};
 use crate::{
     digest::Digest,
     huge::{HUGE_BYTES, Turn},
     source::Source,
-    work::{Cancel, PIECE_POOL},
+    work::Cancel,
 };
 
 /// Small enough to stay in a core's cache between being read and being parsed.
-const PIECE: u64 = 256 << 10;
-/// Pieces held at once. This and the longest line bound a scan's memory.
-const WAVE: usize = 16;
+pub(super) const PIECE: u64 = 256 << 10;
 /// Less than this is read on the caller's own thread.
-const PARALLEL_FROM: u64 = 96 << 20;
+const PARALLEL_FROM: u64 = 16 << 20;
 
 thread_local! {
     /// Fresh memory for each of thousands of small files would cost more than reading them.
@@ -50,16 +46,15 @@ pub(crate) fn scan_with_checksum(
     cancel: &Cancel,
     digest: &mut impl Digest,
 ) -> io::Result<u32> {
-    let mut checksum = Hasher::new_with_initial(so_far);
     if range.end - range.start >= PARALLEL_FROM {
-        PIECE_POOL.install(|| scan_in_waves(source, range, cancel, digest, &mut checksum))?;
-    } else {
-        for_each_piece(source, range, cancel, |piece| {
-            checksum.update(piece.read);
-            piece.apply_to(digest);
-            ControlFlow::Continue(())
-        })?;
+        return ring::scan(source, range, so_far, cancel, digest);
     }
+    let mut checksum = Hasher::new_with_initial(so_far);
+    for_each_piece(source, range, cancel, |piece| {
+        checksum.update(piece.read);
+        piece.apply_to(digest);
+        ControlFlow::Continue(())
+    })?;
     Ok(checksum.finalize())
 }
 
@@ -74,14 +69,14 @@ pub(crate) struct Piece<'a> {
 }
 
 impl Piece<'_> {
-    fn apply_to(&self, digest: &mut impl Digest) {
+    pub(super) fn apply_to(&self, digest: &mut impl Digest) {
         for record in &parse_lines(self.lines, self.offset, digest.skips()) {
             digest.apply(record);
         }
     }
 
-    /// Without what lies past [`PIECE`] bytes, which the next piece of a wave reads too.
-    fn own_bytes(&self) -> &[u8] {
+    /// Without what lies past [`PIECE`] bytes, which another thread reads as the next piece.
+    pub(super) fn own_bytes(&self) -> &[u8] {
         &self.read[..self.read.len().min(PIECE as usize)]
     }
 }
@@ -110,54 +105,15 @@ pub(crate) fn for_each_piece(
     Ok(())
 }
 
-fn scan_in_waves(
-    source: &Source,
-    range: Range<u64>,
-    cancel: &Cancel,
-    digest: &mut impl Digest,
-    checksum: &mut Hasher,
-) -> io::Result<()> {
-    let mut buffers = vec![Vec::new(); WAVE];
-    for wave_start in range.clone().step_by(PIECE as usize * WAVE) {
-        cancel.check()?;
-        let skip = digest.skips();
-        let starts = (wave_start..range.end).step_by(PIECE as usize);
-        let wave: Vec<_> = buffers.iter_mut().zip(starts.clone()).collect();
-        let parsed = wave.into_par_iter().map(|(buffer, start)| {
-            let Some(piece) = read_piece(source, start, range.end, HUGE_BYTES, buffer)? else {
-                return Ok(None);
-            };
-            let mut checksum = Hasher::new();
-            checksum.update(piece.own_bytes());
-            Ok(Some((parse_lines(piece.lines, piece.offset, skip), checksum)))
-        });
-        for (start, parsed) in starts.zip(parsed.collect::<io::Result<Vec<_>>>()?) {
-            match parsed {
-                Some((records, piece_checksum)) => {
-                    checksum.combine(&piece_checksum);
-                    records.iter().for_each(|record| digest.apply(record));
-                }
-                // A huge line waits for its turn here, where that holds up no other piece.
-                None => with_piece(source, start, range.end, &mut Vec::new(), |piece| {
-                    checksum.update(piece.own_bytes());
-                    piece.apply_to(digest);
-                })?,
-            }
-        }
-        buffers.iter_mut().for_each(shed);
-    }
-    Ok(())
-}
-
 /// Frees a buffer that a long line made larger than is worth keeping.
-fn shed(buffer: &mut Vec<u8>) {
+pub(super) fn shed(buffer: &mut Vec<u8>) {
     if buffer.len() as u64 > 4 * PIECE {
         *buffer = Vec::new();
     }
 }
 
 /// Lends the piece at `start`, whatever the length of its last line.
-fn with_piece<T>(
+pub(super) fn with_piece<T>(
     source: &Source,
     start: u64,
     limit: u64,
@@ -176,7 +132,7 @@ fn with_piece<T>(
 }
 
 /// The lines that begin in the [`PIECE`] bytes at `start`. `None` if the last runs on for more than `longest`.
-fn read_piece<'a>(
+pub(super) fn read_piece<'a>(
     source: &Source,
     start: u64,
     limit: u64,
@@ -216,7 +172,7 @@ fn read_piece<'a>(
 }
 
 /// The records of the complete lines in `bytes`, which begin at `offset` in their file.
-fn parse_lines(bytes: &[u8], offset: u64, skip: Skip) -> Vec<Record<'_>> {
+pub(super) fn parse_lines(bytes: &[u8], offset: u64, skip: Skip) -> Vec<Record<'_>> {
     let mut records = Vec::with_capacity(64);
     // Backwards, since the last reply names the model in use even if it is silent.
     let mut skip_here = skip.min(Skip::ToolResults);
