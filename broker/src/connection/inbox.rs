@@ -18,13 +18,9 @@ use crate::{
     outbound::Outbox,
 };
 
-/// Every idle connection pays for a buffer of this size, and nearly every request fits.
+/// Nearly every request fits.
 const READ_BUFFER: usize = 512;
 
-#[expect(
-    clippy::large_enum_variant,
-    reason = "the many connections are WebSockets, which a box would only cost more"
-)]
 pub(super) enum Inbox {
     WebSocket(WebSocketReader),
     Lines(LineReader),
@@ -45,7 +41,8 @@ pub(super) enum Received {
 }
 
 pub(super) struct WebSocketReader {
-    protocol: WebSocketContext,
+    /// `None` between messages, so that an idle connection holds no buffer.
+    protocol: Option<Box<WebSocketContext>>,
     intake: Intake,
 }
 
@@ -61,7 +58,7 @@ impl Inbox {
     pub(super) fn new(outbox: &Arc<Outbox>, already_read: Vec<u8>) -> Self {
         if outbox.socket.is_websocket() {
             return Self::WebSocket(WebSocketReader {
-                protocol: protocol(),
+                protocol: None,
                 intake: Intake::new(outbox, already_read),
             });
         }
@@ -94,7 +91,8 @@ pub(super) fn over_the_limit() -> String {
 impl WebSocketReader {
     async fn next(&mut self) -> Received {
         loop {
-            match self.protocol.read(&mut self.intake) {
+            let protocol = self.protocol.get_or_insert_with(new_protocol);
+            match protocol.read(&mut self.intake) {
                 Ok(message @ (Message::Text(_) | Message::Binary(_))) => {
                     return self.finish(message.into_data());
                 }
@@ -103,6 +101,9 @@ impl WebSocketReader {
                 Err(Error::Io(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
                 Err(error) => return verdict_on(error),
             }
+            if protocol.can_read() && self.intake.is_between_messages() {
+                self.protocol = None;
+            }
             if self.intake.ready().await.is_err() {
                 return Received::Closed;
             }
@@ -110,22 +111,20 @@ impl WebSocketReader {
     }
 
     fn finish(&mut self, message: Bytes) -> Received {
-        if message.len() > READ_BUFFER {
-            // The reader's buffer never shrinks. It is empty here, since the intake stops at each frame's end.
-            self.protocol = protocol();
-        }
+        // The reader's buffer never shrinks. It is empty here, since the intake stops at each frame's end.
+        self.protocol = None;
         self.intake.end_message();
         if message.len() > MESSAGE_BYTES { Received::Oversize } else { Received::Message(message) }
     }
 }
 
-fn protocol() -> WebSocketContext {
+fn new_protocol() -> Box<WebSocketContext> {
     let config = WebSocketConfig::default()
         .read_buffer_size(READ_BUFFER)
         .write_buffer_size(0)
         .max_message_size(Some(LONGEST_READ))
         .max_frame_size(Some(LONGEST_READ));
-    WebSocketContext::new(Role::Server, Some(config))
+    Box::new(WebSocketContext::new(Role::Server, Some(config)))
 }
 
 /// With the close codes of RFC 6455.

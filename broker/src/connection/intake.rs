@@ -26,8 +26,8 @@ pub(super) struct Intake {
     unread: Vec<u8>,
     /// What is left to hand on of the current frame, with its header.
     frame_left: u64,
-    /// The announced size of the current message so far.
-    message_bytes: u64,
+    /// The announced size of the current message so far, if one has begun.
+    message_bytes: Option<u64>,
     room_needed: Option<usize>,
     room: Option<SemaphorePermit<'static>>,
 }
@@ -38,7 +38,7 @@ impl Intake {
             outbox: outbox.clone(),
             unread: already_read,
             frame_left: 0,
-            message_bytes: 0,
+            message_bytes: None,
             room_needed: None,
             room: None,
         }
@@ -58,8 +58,13 @@ impl Intake {
         self.room.is_some()
     }
 
+    /// Whether the reader has been handed no part of a frame or a message.
+    pub(super) fn is_between_messages(&self) -> bool {
+        self.frame_left == 0 && self.message_bytes.is_none()
+    }
+
     pub(super) fn end_message(&mut self) {
-        self.message_bytes = 0;
+        self.message_bytes = None;
         self.room = None;
     }
 
@@ -76,7 +81,7 @@ impl Intake {
         };
         // A control frame that claims to be large counts too, since it is refused only once it is read.
         let is_data = matches!(header.opcode, OpCode::Data(_));
-        let message_bytes = self.message_bytes.saturating_add(payload_bytes);
+        let message_bytes = self.message_bytes.unwrap_or(0).saturating_add(payload_bytes);
         let is_large = message_bytes > SMALL_REQUEST_BYTES as u64 && payload_bytes <= LONGEST_READ as u64;
         if is_large && self.room.is_none() {
             let most = if header.is_final { message_bytes as usize } else { LONGEST_READ };
@@ -84,7 +89,7 @@ impl Intake {
             return Err(io::ErrorKind::WouldBlock.into());
         }
         if is_data {
-            self.message_bytes = message_bytes;
+            self.message_bytes = Some(message_bytes);
         }
         self.frame_left = payload_bytes.saturating_add(cursor.position());
         Ok(())

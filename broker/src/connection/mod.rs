@@ -93,9 +93,11 @@ async fn listen(inbox: &mut Inbox, requests: &mut Requests, outbox: &Outbox) -> 
             outbox.room_for_replies().await;
             inbox.next().await
         };
+        // Boxed once it is needed, so that an idle connection does not carry the room for it.
+        let settled = async { Box::pin(requests.settled()).await };
         let received = tokio::select! {
             received = next, if !input_ended => received,
-            () = requests.settled(), if input_ended => return Ending::PeerLeft,
+            () = settled, if input_ended => return Ending::PeerLeft,
             () = &mut timer => {
                 let wait = match requests.greeted() {
                     None if Instant::now() >= hello_by => {

@@ -74,6 +74,7 @@ impl<D: Digest> Runner<'_, D> {
         let mut buffer = Vec::new();
         for start in starts {
             self.cancel.check()?;
+            shed(&mut buffer);
             let piece = read_piece(self.source, start, self.limit, HUGE_BYTES, &mut buffer)?;
             let parsed = piece.map(|piece| {
                 let mut checksum = Hasher::new();
@@ -96,7 +97,6 @@ impl<D: Digest> Runner<'_, D> {
             }
             self.skip = baton.digest.skips();
             let _ = self.to_next.send(baton);
-            shed(&mut buffer);
         }
         Ok(())
     }
