@@ -10,6 +10,8 @@ use crate::{
 };
 
 const ROUNDS: usize = 21;
+/// What takes longer than this many seconds is timed only thrice.
+const SLOW: f64 = 0.5;
 const SESSIONS: [(u32, &str); 3] = [(USUAL, ""), (WIDE, ", 2,000 agents"), (LONG, ", 500 MB")];
 
 const COMMANDS: &[&str] = &[
@@ -66,7 +68,9 @@ impl Table {
     fn add(&mut self, measure: String, time: impl Fn(&Machine) -> f64) {
         let [large, small] = &self.machines;
         let first = time(large);
-        let [large, small, limit] = medians(ROUNDS, || [time(large), time(small), (self.limit)(small)]);
+        let [large, small, limit] = medians(if first > SLOW { 3 } else { ROUNDS }, || {
+            [time(large), time(small), (self.limit)(small)]
+        });
         self.rows.push(Row { measure, first, large, small, limit });
     }
 
@@ -125,7 +129,7 @@ pub(crate) fn ops() {
         ("live_workspace_list", json!({})),
         ("live_files", json!({"workspace": "shop"})),
         ("live_snapshot", document.clone()),
-        ("live_render", document.clone()),
+        ("live_render", with(document.clone(), json!({"texts": ["Prices are *rounded* once."]}))),
         ("live_history", document),
     ] {
         table.add(format!("`{op}`"), |machine| call(machine, op, args.clone()));
