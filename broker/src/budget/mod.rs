@@ -2,7 +2,9 @@
 //! so the pools are statics.
 
 pub(crate) mod memory;
+mod rest;
 mod threads;
 
+pub(crate) use rest::Work;
 pub use threads::BLOCKING_THREADS;
 pub(crate) use threads::{Share, Upkeep, run_for, run_upkeep};

@@ -8,18 +8,13 @@ use std::{
 };
 
 use ccmsg_protocol::{SessionSummary, Sid, Topic};
-use ccmsg_watchers::{
-    registry::{Check, Registry},
-    work::thread_time,
-};
+use ccmsg_watchers::registry::{Check, Registry};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::{Sessions, roster::View, state::State};
-use crate::budget::{self, Upkeep};
+use crate::budget::{self, Upkeep, Work};
 
-/// Each loop rests this many times as long as it worked, which keeps it to about 3% of a core.
-const REST_PER_WORK: u32 = 30;
 const LEAST_REST: Duration = Duration::from_millis(10);
 const MOST_REST: Duration = Duration::from_secs(1);
 /// Less than the time between sweeps, so that each sweep is thorough.
@@ -101,12 +96,12 @@ impl Sessions {
 
     async fn work_and_rest(self: &Arc<Self>, work: impl FnOnce(&Arc<Self>) + Send + 'static) {
         let sessions = self.clone();
-        let cost = budget::run_upkeep(Upkeep::Fixed, move |_| {
-            let began = thread_time();
+        let rest = budget::run_upkeep(Upkeep::Fixed, move |_| {
+            let round = Work::begin();
             work(&sessions);
-            Ok(thread_time().saturating_sub(began))
+            Ok(round.rest())
         });
-        let rest = cost.await.map_or(MOST_REST, |cost| cost * REST_PER_WORK);
+        let rest = rest.await.unwrap_or(MOST_REST);
         tokio::time::sleep(rest.clamp(LEAST_REST, MOST_REST)).await;
     }
 

@@ -13,12 +13,14 @@ use super::{
     single::Lookup,
     transcript::Lines,
 };
-use crate::streams::{Cell, FileLog, Round};
+use crate::streams::{Cell, FileLog, Pace, Round};
 
 /// A status is computed at most this often, however fast its files change.
 const STATUS_PACE: Duration = Duration::from_millis(20);
 /// Likewise the lists that cover every session.
 const LIST_PACE: Duration = Duration::from_millis(100);
+/// These repeat every ended session at each append, and `running_sessions` serves whoever is in a hurry.
+const WHOLE_LIST_PACE: Pace = Pace { least_gap: LIST_PACE, bytes_per_second: 5e5 };
 
 impl Sessions {
     pub(crate) fn transcript_log(&self, sid: &Sid) -> Result<FileLog, WireError> {
@@ -56,7 +58,7 @@ impl Sessions {
     }
 
     pub(crate) fn peers_cell(self: &Arc<Self>) -> Arc<Cell> {
-        self.list_cell(Topic::Peers, LIST_PACE, lists::peers)
+        self.list_cell(Topic::Peers, WHOLE_LIST_PACE, lists::peers)
     }
 
     pub(crate) fn errors_cell(self: &Arc<Self>) -> Arc<Cell> {
@@ -74,7 +76,7 @@ impl Sessions {
 
     pub(crate) fn rows_cell(self: &Arc<Self>) -> Arc<Cell> {
         let mut ended = EndedRows::default();
-        self.list_cell(Topic::Sessions, LIST_PACE, move |sessions, round| {
+        self.list_cell(Topic::Sessions, WHOLE_LIST_PACE, move |sessions, round| {
             ended.after_the_running(sessions, round)
         })
     }
@@ -92,7 +94,7 @@ impl Sessions {
     fn list_cell<D: Serialize>(
         self: &Arc<Self>,
         topic: Topic,
-        pace: Duration,
+        pace: impl Into<Pace>,
         mut compute: impl FnMut(&Self, &Round<'_>) -> D + Send + 'static,
     ) -> Arc<Cell> {
         let sessions = self.clone();

@@ -7,7 +7,7 @@ use ccmsg_protocol::{InstanceId, Topic, WireError, frame};
 use ccmsg_watchers::{
     shared::Shared,
     watch::{Watch, Watcher},
-    work::{Cancel, thread_time},
+    work::Cancel,
 };
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -15,15 +15,21 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::cell::{Cell, Slot};
-use crate::budget::{self, Upkeep};
+use crate::budget::{self, Upkeep, Work};
 
-/// A cell rests this many times as long as it worked, which keeps it to about 3% of a core.
-const REST_PER_WORK: u32 = 30;
-/// It also rests long enough to send each subscriber no more than this.
-const BYTES_PER_SECOND: f64 = 4e6;
-/// These topics repeat every ended session at each append, and `running_sessions` serves whoever is in a hurry.
-const REPETITIVE: [Topic; 2] = [Topic::Sessions, Topic::Peers];
-const REPETITIVE_BYTES_PER_SECOND: f64 = 5e5;
+/// How often a cell is computed at most, besides the rest that its work calls for.
+#[derive(Clone, Copy)]
+pub(crate) struct Pace {
+    pub(crate) least_gap: Duration,
+    /// It rests long enough to send each subscriber no more than this.
+    pub(crate) bytes_per_second: f64,
+}
+
+impl From<Duration> for Pace {
+    fn from(least_gap: Duration) -> Self {
+        Self { least_gap, bytes_per_second: 4e6 }
+    }
+}
 
 /// Every computed cell that someone listens to.
 pub(crate) struct Cells {
@@ -47,6 +53,7 @@ type Compute = Box<dyn FnMut(&Round<'_>) -> Result<Vec<u8>, WireError> + Send>;
 struct Filler {
     slot: Arc<Slot>,
     watch: Watch,
+    pace: Pace,
     compute: Mutex<Compute>,
 }
 
@@ -55,16 +62,16 @@ impl Cells {
         Self { instance: instance.clone(), watcher: watcher.clone(), open: Shared::default() }
     }
 
-    /// The topic's cell. If it has none, `compute` fills a new one at each hint, at most once per `pace`.
+    /// The topic's cell. If it has none, `compute` fills a new one at each hint, as often as `pace` allows.
     /// An error reaches the subscribers as the topic's problem, and the next sweep tries again.
     pub(crate) fn get<D: Serialize>(
         &self,
         topic: Topic,
-        pace: Duration,
+        pace: impl Into<Pace>,
         mut compute: impl FnMut(&Round<'_>) -> Result<D, WireError> + Send + 'static,
     ) -> Arc<Cell> {
         let encode = move |round: &Round<'_>| Ok(frame::encode(&compute(round)?));
-        self.get_encoded(topic, pace, Box::new(encode))
+        self.open.get_or(topic.clone(), || self.start(topic, pace.into(), Box::new(encode)))
     }
 
     /// Has a value computed again, if anyone listens to it.
@@ -74,20 +81,18 @@ impl Cells {
         }
     }
 
-    fn get_encoded(&self, topic: Topic, pace: Duration, compute: Compute) -> Arc<Cell> {
-        self.open.get_or(topic.clone(), || {
-            let slot = Slot::new(topic, self.instance.clone());
-            let hinted = slot.clone();
-            let watch = self.watcher.watch(move || hinted.hint.notify_one());
-            let filler = Arc::new(Filler { slot: slot.clone(), watch, compute: Mutex::new(compute) });
-            let task = AbortOnDropHandle::new(tokio::spawn(filler.run(pace)));
-            Arc::new(Cell::new(slot, Box::new(task)))
-        })
+    fn start(&self, topic: Topic, pace: Pace, compute: Compute) -> Arc<Cell> {
+        let slot = Slot::new(topic, self.instance.clone());
+        let hinted = slot.clone();
+        let watch = self.watcher.watch(move || hinted.hint.notify_one());
+        let filler = Arc::new(Filler { slot: slot.clone(), watch, pace, compute: Mutex::new(compute) });
+        let task = AbortOnDropHandle::new(tokio::spawn(filler.run()));
+        Arc::new(Cell::new(slot, Box::new(task)))
     }
 }
 
 impl Filler {
-    async fn run(self: Arc<Self>, pace: Duration) {
+    async fn run(self: Arc<Self>) {
         let slot = &self.slot;
         let upkeep = if slot.topic.parameter().is_some() { Upkeep::Cell } else { Upkeep::Fixed };
         let mut tickets = slot.tickets_taken.subscribe();
@@ -105,7 +110,7 @@ impl Filler {
             slot.tickets_served.send_replace(ticket);
 
             // A first value may fold a whole transcript, which says nothing of what the next will cost.
-            let not_before = if for_newcomer { began } else { began + pace.max(rest) };
+            let not_before = if for_newcomer { began } else { began + self.pace.least_gap.max(rest) };
             let paced_hint = async {
                 slot.hint.notified().await;
                 if not_before > Instant::now() {
@@ -121,20 +126,15 @@ impl Filler {
 
     /// Computes one value, and returns the rest that its cost calls for. Blocks.
     fn fill(&self, cancel: &Cancel, for_newcomer: bool) -> Duration {
-        let began = thread_time();
+        let work = Work::begin();
         let outcome = (self.compute.lock())(&Round { watch: &self.watch, cancel, for_newcomer });
         let bytes = outcome.as_ref().map_or(0, Vec::len);
         let changed = match outcome {
             Ok(data) => self.slot.set(Some(data), None),
             Err(problem) => self.slot.set(None, Some(problem)),
         };
-        let for_work = thread_time().saturating_sub(began) * REST_PER_WORK;
-        let rate = if REPETITIVE.contains(&self.slot.topic) {
-            REPETITIVE_BYTES_PER_SECOND
-        } else {
-            BYTES_PER_SECOND
-        };
-        let for_sending = Duration::from_secs_f64(bytes as f64 / rate);
+        let for_work = work.rest();
+        let for_sending = Duration::from_secs_f64(bytes as f64 / self.pace.bytes_per_second);
         if changed { for_work.max(for_sending) } else { for_work }
     }
 }

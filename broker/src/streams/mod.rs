@@ -10,7 +10,7 @@ mod recent;
 use std::sync::Arc;
 
 pub(crate) use cell::{Cell, Change, Receipt, Sink, Value};
-pub(crate) use computed::{Cells, Round};
+pub(crate) use computed::{Cells, Pace, Round};
 pub(crate) use feed::{Feed, Log, Page, Position};
 pub(crate) use file_log::{FileLog, Pages};
 
