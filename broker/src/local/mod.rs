@@ -93,7 +93,8 @@ impl Local {
         let search = Search::new(&catalogue, &cache, &id);
         let archive = Archive::new(&catalogue, &id);
         let transcripts = Transcripts::new(&catalogue, folder.marks());
-        let sessions = Sessions::new(&id, &catalogue, transcripts, &cache, &database, &watcher, &cells)?;
+        let sessions =
+            Sessions::new(&id, &catalogue, transcripts, &cache, &database, &watcher, &cells, &guard)?;
         let (tls_address, certificate) = tls.unzip();
         let instance = Instance {
             id,

@@ -19,6 +19,7 @@ mod transcript;
 use std::{io, sync::Arc};
 
 use ccmsg_control::ask::Asks;
+use ccmsg_guard::Guard;
 use ccmsg_protocol::{ErrorCode, InstanceId, Sid, WireError};
 use ccmsg_watchers::{
     catalogue::Catalogue,
@@ -48,6 +49,7 @@ pub(crate) struct Sessions {
 }
 
 impl Sessions {
+    #[expect(clippy::too_many_arguments, reason = "it joins the parts that know of sessions")]
     pub(crate) fn new(
         instance: &InstanceId,
         catalogue: &Catalogue,
@@ -56,13 +58,14 @@ impl Sessions {
         database: &Database,
         watcher: &Watcher,
         cells: &Arc<Cells>,
+        guard: &Guard,
     ) -> anyhow::Result<Self> {
         Ok(Self {
             instance: instance.clone(),
             catalogue: catalogue.clone(),
             transcripts,
             roster: Roster::load(catalogue.homes(), database)?,
-            asks: Arc::new(Asks::new(catalogue)),
+            asks: Arc::new(Asks::new(catalogue, guard)),
             watcher: watcher.clone(),
             statuses: Statuses::new(catalogue, cache),
             cells: cells.clone(),

@@ -17,6 +17,7 @@ mod tests;
 use std::{os::unix::net::UnixStream, sync::Arc, thread, time::Duration};
 
 pub(crate) use answer::{Answer, Chosen};
+use ccmsg_guard::Guard;
 use ccmsg_protocol::{AnswerRoute, Ask, AskedCall, ErrorCode, SessionAnswerArgs, Sid, WireError, now_ms};
 use ccmsg_watchers::{
     ask::{DIALOG_DELAY, OpenCall, OpenCalls, RECORD_DELAY, Standing},
@@ -60,10 +61,10 @@ struct Found {
 }
 
 impl Asks {
-    pub fn new(catalogue: &Catalogue) -> Self {
+    pub fn new(catalogue: &Catalogue, guard: &Guard) -> Self {
         Self {
             homes: catalogue.homes().clone(),
-            calls: OpenCalls::new(catalogue),
+            calls: OpenCalls::new(catalogue, guard),
             hooks: Hooks::default(),
             answered: Mutex::default(),
             sightings: Sightings::default(),

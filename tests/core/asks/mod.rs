@@ -128,6 +128,23 @@ fn a_write_is_compared_with_the_file_as_it_is_now() {
 }
 
 #[test]
+fn a_write_shows_nothing_of_the_brokers_secrets_by_any_name() {
+    for is_linked in [false, true] {
+        let mut bed = Bed::new();
+        let mut path = bed.scratch.state("token");
+        if is_linked {
+            let link = bed.scratch.home.join("notes");
+            std::os::unix::fs::symlink(std::mem::replace(&mut path, link.clone()), link).unwrap();
+        }
+        let [call, _] = tool("Write", json!({"file_path": path, "content": "tea\n"}), json!({}));
+        bed.waits("permission prompt", &[&call]);
+        let ask = bed.ask(|ask| ask["call"]["detail"]["content"] == "tea\n");
+        assert_eq!(ask["call"]["detail"]["diff"], Value::Null);
+        assert!(ask["call"]["caution"].as_str().unwrap().contains("never served"), "{ask}");
+    }
+}
+
+#[test]
 fn an_agent_asks_while_an_allowed_call_still_runs() {
     let mut bed = Bed::new();
     let [running, _] = shell_call("make test");

@@ -16,6 +16,7 @@ use std::{
 };
 
 use agent::Meta;
+use ccmsg_guard::Guard;
 use ccmsg_protocol::{AskedCall, CallDetail};
 use order::Manner;
 use parking_lot::Mutex;
@@ -70,6 +71,7 @@ pub enum Standing {
 /// Finds open calls. A transcript's end is read again only after it changed.
 pub struct OpenCalls {
     catalogue: Catalogue,
+    guard: Guard,
     tails: Mutex<HashMap<TranscriptId, Tail>>,
 }
 
@@ -80,8 +82,8 @@ struct Tail {
 }
 
 impl OpenCalls {
-    pub fn new(catalogue: &Catalogue) -> Self {
-        Self { catalogue: catalogue.clone(), tails: Mutex::default() }
+    pub fn new(catalogue: &Catalogue, guard: &Guard) -> Self {
+        Self { catalogue: catalogue.clone(), guard: guard.clone(), tails: Mutex::default() }
     }
 
     /// The calls that a waiting session or its agents may be asking about, earliest first.
@@ -135,7 +137,7 @@ impl OpenCalls {
             Some(tail) if tail.stamp == stamp => tail.calls,
             _ => tail::open_calls(listed)?,
         };
-        calls.iter_mut().for_each(overwrite::compare);
+        calls.iter_mut().for_each(|call| overwrite::compare(call, &self.guard));
         let tail = Tail { stamp, calls: calls.clone(), used: Instant::now() };
         self.tails.lock().insert(listed.id.clone(), tail);
         Ok(calls)

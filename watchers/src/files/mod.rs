@@ -87,7 +87,7 @@ pub fn list(reach: &Reach, guard: &Guard, args: DirListArgs) -> Result<DirListRe
     })
 }
 
-fn open_file(fence: &Fence, real: &Path) -> Result<File, ccmsg_guard::Error> {
+pub(crate) fn open_file(fence: &Fence, real: &Path) -> Result<File, ccmsg_guard::Error> {
     let folder = links::open_folder(real.parent().unwrap_or(real))?;
     fence.check_folder(&folder)?;
     fence.open(&folder, real.file_name().unwrap_or(".".as_ref()))
