@@ -59,6 +59,23 @@ fn an_id_and_a_whole_title_count_alike_and_before_anything_looser() {
 }
 
 #[test]
+fn eight_characters_of_an_id_are_taken_for_nothing_else_unless_two_ids_share_them() {
+    let scratch = Scratch::new();
+    scratch.transcript(&sid(0xcafe0001)).add([prompt("Round the total")]);
+    scratch.transcript(&sid(1)).add([prompt("go"), title("cafe0001")]);
+    scratch.transcript(&sid(2)).add([prompt("go"), title("20270101")]);
+    let broker = scratch.serve();
+    let mut user = broker.user();
+    let resolved = user.ok("session_resolve", json!({"name": " CAFE0001"}));
+    assert_eq!(resolved["sid"], sid(0xcafe0001));
+    assert_eq!(resolved["candidates"][0]["title"], "Round the total");
+    assert_eq!(named(&mut user, "20270101"), [2]);
+
+    scratch.transcript("cafe0001-1111-4000-8000-000000000000").add([prompt("go")]);
+    assert_eq!(user.ok("session_resolve", json!({"name": "cafe0001"}))["sid"], Value::Null);
+}
+
+#[test]
 fn a_folder_names_the_one_session_that_runs_in_it() {
     let scratch = Scratch::new();
     for number in [1, 2, 3] {

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    ffi::OsString,
     fs::{self, DirBuilder, File, Metadata},
     io::{self, Read},
     os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt},
@@ -182,12 +183,12 @@ pub(crate) fn born(file: &Metadata) -> Option<(i64, i64)> {
     Some((since_epoch.as_secs() as i64, since_epoch.subsec_nanos().into()))
 }
 
-/// Parsed small files, each read again only after it changed.
-pub(crate) struct Memo<T>(HashMap<PathBuf, (Stamp, T)>);
+/// Parsed small files, each read again only after it changed. Paths count as spelled, which is quicker.
+pub(crate) struct Memo<T>(HashMap<OsString, (Stamp, T), foldhash::fast::RandomState>);
 
 impl<T> Default for Memo<T> {
     fn default() -> Self {
-        Self(HashMap::new())
+        Self(HashMap::default())
     }
 }
 
@@ -198,19 +199,20 @@ impl<T> Memo<T> {
         path: &Path,
         parse: impl FnOnce(&[u8]) -> Option<T>,
     ) -> io::Result<Option<&T>> {
+        let key = path.as_os_str();
         let Some(stamp) = stamp(path)? else {
-            self.0.remove(path);
+            self.0.remove(key);
             return Ok(None);
         };
-        if self.0.get(path).is_none_or(|(known, _)| *known != stamp)
+        if self.0.get(key).is_none_or(|(known, _)| *known != stamp)
             && let Some(value) = if_present(read(path))?.as_deref().and_then(parse)
         {
-            self.0.insert(path.to_owned(), (stamp, value));
+            self.0.insert(key.to_owned(), (stamp, value));
         }
-        Ok(self.0.get(path).map(|(_, value)| value))
+        Ok(self.0.get(key).map(|(_, value)| value))
     }
 
     pub(crate) fn retain(&mut self, keep: impl Fn(&Path) -> bool) {
-        self.0.retain(|path, _| keep(path));
+        self.0.retain(|path, _| keep(Path::new(path)));
     }
 }

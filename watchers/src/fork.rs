@@ -59,9 +59,11 @@ pub fn origin(
 
 /// The project's transcripts that were made before this one, oldest first.
 fn older_siblings(catalogue: &Catalogue, fork: &Listed) -> Vec<Listed> {
-    let mut siblings = catalogue.list().transcripts;
-    siblings.retain(|other| other.home == fork.home && other.project() == fork.project());
-    siblings.retain(|other| other.stamp.born < fork.stamp.born);
+    let project = fork.project();
+    let is_older_sibling = |other: &Listed| {
+        other.stamp.born < fork.stamp.born && other.project() == project && other.home == fork.home
+    };
+    let mut siblings = catalogue.list_where(is_older_sibling).transcripts;
     siblings.sort_by_key(|sibling| sibling.stamp.born);
     siblings
 }

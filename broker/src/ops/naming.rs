@@ -21,6 +21,9 @@ pub(crate) fn session_resolve(
     call: &Call<'_>,
     args: SessionResolveArgs,
 ) -> Result<SessionResolveResult, WireError> {
+    if let Some(only) = by_telling_id(sessions, call, &args.name) {
+        return Ok(conclude(&args.name, vec![only], 0, Vec::new()));
+    }
     let catalogue = &sessions.catalogue;
     let name = Name::new(&args.name);
     // One reading of history serves both this and the first search.
@@ -55,6 +58,22 @@ pub(crate) fn session_resolve(
     let hiding = named.unreadable.into_iter().filter(|place| !is_exact || catalogue.is_whole_home(place));
     cannot_tell.extend(hiding.map(|place| place.cause));
     Ok(conclude(&args.name, candidates.into_values().collect(), 0, cannot_tell))
+}
+
+/// The usual name, as lists print it, needs no look at any other session.
+fn by_telling_id(sessions: &Sessions, call: &Call<'_>, name: &str) -> Option<Candidate> {
+    let start = name.trim().to_lowercase();
+    if start.len() < TELLING_ID_CHARS || !start.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-') {
+        return None;
+    }
+    let [listed] = &sessions.catalogue.with_id_from(&start)[..] else { return None };
+    let view = sessions.roster.view();
+    if view.connected.keys().any(|other| other.starts_with(&start) && *other != listed.sid) {
+        return None;
+    }
+    sessions.catalogue.facts(listed, call.cancel).ok()?;
+    let running = view.state(&listed.sid).is_some();
+    Some(Candidate { running, ..candidate(sessions, listed.sid.clone(), NamedBy::Id) })
 }
 
 /// One result of those of several machines.

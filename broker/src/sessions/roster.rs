@@ -218,7 +218,7 @@ impl View {
     }
 
     /// The state of a connected session, unless it has gone on under a new id and only a helper stays.
-    pub(super) fn state(&self, sid: &Sid) -> Option<&Arc<State>> {
+    pub(crate) fn state(&self, sid: &Sid) -> Option<&Arc<State>> {
         self.connected.get(sid).filter(|_| self.past.successor(sid).is_none())
     }
 

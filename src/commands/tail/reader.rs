@@ -29,6 +29,8 @@ pub(super) struct Reader<'a> {
     offset: u64,
     /// Lines at the start of the next raw page that were not asked for.
     surplus_lines: usize,
+    /// The next page, if going back has read it already.
+    next_page: Option<ConversationReadResult>,
     printer: Printer,
 }
 
@@ -42,7 +44,17 @@ impl<'a> Reader<'a> {
             agent_id = client.call(at_the_end).await?.agent_id;
         }
         let printer = Printer::new(json);
-        Ok(Self { args, client, sid, agent_id, file_id: None, offset: 0, surplus_lines: 0, printer })
+        Ok(Self {
+            args,
+            client,
+            sid,
+            agent_id,
+            file_id: None,
+            offset: 0,
+            surplus_lines: 0,
+            next_page: None,
+            printer,
+        })
     }
 
     pub(super) fn sid(&self) -> &Sid {
@@ -72,7 +84,11 @@ impl<'a> Reader<'a> {
                 (page.start, page.file_id, page.lines.len())
             } else {
                 let page = self.read_entries(before, None, count.clamp(1, PAGE_ENTRIES)).await?;
-                (if count == 0 { page.end } else { page.start }, page.file_id, page.entries.len())
+                let start = if count == 0 { page.end } else { page.start };
+                let found = (start, page.file_id.clone(), page.entries.len());
+                let is_the_last = count > 0 && self.offset == u64::MAX;
+                self.next_page = is_the_last.then_some(page);
+                found
             };
             self.offset = start;
             self.file_id.get_or_insert(file_id);
@@ -127,7 +143,10 @@ impl<'a> Reader<'a> {
 
     /// As [`Reader::print_lines`], for entries. The page that reaches `end` also shows the queue.
     async fn print_page(&mut self, end: u64) -> anyhow::Result<Option<u64>> {
-        let page = self.read_entries(None, Some(self.offset), PAGE_ENTRIES).await?;
+        let page = match self.next_page.take() {
+            Some(page) => page,
+            None => self.read_entries(None, Some(self.offset), PAGE_ENTRIES).await?,
+        };
         if !self.advance(page.file_id, page.end)? {
             return Ok(None);
         }
@@ -187,6 +206,7 @@ impl<'a> Reader<'a> {
         after: Option<u64>,
         limit: u64,
     ) -> anyhow::Result<ConversationReadResult> {
+        let may_be_printed = before.is_none_or(|before| before == u64::MAX);
         let args = ConversationReadArgs {
             sid: self.sid.clone(),
             agent_id: self.agent_id.clone(),
@@ -194,7 +214,7 @@ impl<'a> Reader<'a> {
             before,
             after,
             limit: Some(limit),
-            whole: Some(self.printer.is_json() && after.is_some()),
+            whole: Some(self.printer.is_json() && may_be_printed),
         };
         self.call(args).await
     }

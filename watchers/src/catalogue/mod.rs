@@ -90,8 +90,13 @@ impl Catalogue {
 
     /// Every session's transcript as it is now.
     pub fn list(&self) -> Listing {
+        self.list_where(|_| true)
+    }
+
+    /// As [`Catalogue::list`], without the cost of copying those that are not wanted.
+    pub fn list_where(&self, is_wanted: impl Fn(&Listed) -> bool) -> Listing {
         let index = self.index(Recency::Now);
-        let files = index.sessions.values().flat_map(Session::transcripts);
+        let files = index.sessions.values().flat_map(Session::transcripts).filter(|listed| is_wanted(listed));
         let mut listing = Listing { transcripts: files.cloned().collect(), unreadable: index.unreadable() };
         drop(index);
         for listed in listing.transcripts.iter_mut().filter(|listed| listed.is_linked) {

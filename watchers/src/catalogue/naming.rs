@@ -22,6 +22,13 @@ impl Catalogue {
         unread.into_iter().filter(|unread| unread.is_first_reading).map(|unread| unread.listed).collect()
     }
 
+    /// The transcripts of the sessions whose id begins so. It reads none.
+    pub fn with_id_from(&self, start: &str) -> Vec<Listed> {
+        let index = self.index(Recency::Now);
+        let sessions = index.sessions.iter().filter(|(sid, _)| sid.starts_with(start));
+        sessions.filter_map(|(_, session)| session.listed().cloned()).collect()
+    }
+
     /// Reads whatever facts are behind, and then looks at every session.
     pub fn named(&self, name: &Name, cancel: &Cancel) -> io::Result<Named> {
         let unread = self.index(Recency::Now).unread();

@@ -34,7 +34,7 @@ const WINDOW_BYTES: u64 = 8 << 20;
 /// An index is worth storing once it has read this much more.
 const SAVE_EVERY_BYTES: u64 = 8 << 20;
 /// How much of a transcript is decoded at a time.
-const STEP_BYTES: u64 = 128 << 10;
+const STEP_BYTES: u64 = 32 << 10;
 /// A page ends with the record that takes its entries past this size.
 const PAGE_BYTES: usize = 1 << 20;
 const QUEUED_SHOWN: usize = 100;

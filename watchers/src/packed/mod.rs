@@ -48,7 +48,8 @@ pub(crate) struct Packed {
 
 /// Whether the file at this path is kept packed.
 pub(crate) fn is_packed(path: &Path) -> bool {
-    path.ancestors().any(|folder| folder.as_os_str().as_encoded_bytes().ends_with(TREE.as_bytes()))
+    let mut parts = path.as_os_str().as_encoded_bytes().split(|byte| *byte == b'/');
+    parts.any(|part| part.ends_with(TREE.as_bytes()))
 }
 
 /// The compressed file that stands for `path`.
