@@ -68,7 +68,8 @@ async function load({ bed, page }: Home, place: string, shown: string): Promise<
 async function forget({ bed, page }: Home): Promise<void> {
   await page.goto("about:blank");
   await bed.killBroker();
-  for (const folder of ["cache", "marks"]) rmSync(bed.path(`state/${folder}`), { recursive: true, force: true });
+  for (const folder of ["cache", "marks"])
+    rmSync(bed.path(`state/${folder}`), { recursive: true, force: true });
   await bed.startBroker();
   await page.goto(`http://${bed.address}/#/`);
   await sees(page, "Look into ticket");
@@ -91,7 +92,9 @@ test("from loading a page to its content", async (t) => {
   ];
   await compare("The list", homes, (home) => load(home, "", "Look into ticket"));
   await compare("A search", homes, (home) => load(home, "search?q=ticket", "Look into"));
-  await compare("A session's agents", homes, (home) => load(home, `session/${home.wide}`, "Look at one file"));
+  await compare("A session's agents", homes, (home) =>
+    load(home, `session/${home.wide}`, "Look at one file"),
+  );
   await compare("A long session", homes, (home) => load(home, `session/${home.long}`, LAST_WORDS));
   await compare("The same, never opened before", homes, async (home) => {
     await forget(home);
