@@ -64,6 +64,15 @@ pub(crate) fn idle_broker() {
     });
     report_times("First reply; 10,000 old sessions, 200 running", "empty home", [loaded, bare]);
 
+    for (home, scratch) in [("an empty home", &empty), ("that home", &full)] {
+        let broker = scratch.serve();
+        broker.value("running_sessions");
+        sleep(Duration::from_secs(1));
+        let [own, program] = ["RssAnon", "RssFile"].map(|part| megabytes(&broker.child, part));
+        let parts = format!("{own:.1} MB, and {program:.0} MB of its program's shared pages");
+        report(&format!("Idle memory with {home}"), &parts, "", own + program, " MB");
+    }
+
     let broker = full.serve();
     let mut dashboard = broker.user();
     for label in ["Idle CPU there", "The same with a dashboard open"] {
