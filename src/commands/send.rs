@@ -119,8 +119,11 @@ async fn report(
 
 fn describe(delivery: &Delivery) -> String {
     let name = short(&delivery.sid);
-    let taken =
-        if delivery.queued { format!("Queued for {name}, which is busy") } else { format!("Sent to {name}") };
+    let taken = if delivery.queued {
+        format!("Queued for {name}, which is in the middle of a turn")
+    } else {
+        format!("Sent to {name}")
+    };
     match delivery.route {
         DeliveryRoute::Terminal => format!("{taken}."),
         DeliveryRoute::Inbox => format!(

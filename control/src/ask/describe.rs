@@ -8,6 +8,8 @@ use ccmsg_watchers::{
     registry::Running,
 };
 
+use crate::pane;
+
 pub(super) const MAYBE_ALLOWED: &str =
     "Other calls are open too, and this one may have been allowed in its terminal already.";
 const WHICH_CALL: &str = "It cannot be told which open call it asks about, if any.";
@@ -21,7 +23,7 @@ const NO_ROUTE_TO_AGENT: &str = "Answer it in its terminal. An agent that works 
 pub(super) fn told(session: &Running, call: &OpenCall, has_hook: bool) -> Ask {
     let route = if has_hook {
         Ok(AnswerRoute::Hook)
-    } else if session.tmux_pane.is_some() {
+    } else if pane::is_named_by(session) {
         Ok(AnswerRoute::Terminal)
     } else if call.asked.agent_id.is_some() {
         Err(NO_ROUTE_TO_AGENT)
@@ -42,7 +44,7 @@ pub(super) fn told(session: &Running, call: &OpenCall, has_hook: bool) -> Ask {
 pub(super) fn untold(session: &Running, open: &[OpenCall]) -> Ask {
     let candidates: Vec<&OpenCall> = open.iter().filter(|call| call.standing != Standing::Unlikely).collect();
     let versions: Vec<(u64, u64)> = candidates.iter().map(|call| (call.key, call.revision)).collect();
-    let a_route_would_tell = !candidates.is_empty() && session.tmux_pane.is_none();
+    let a_route_would_tell = !candidates.is_empty() && !pane::is_named_by(session);
     Ask {
         id: id_of(session, (session.status_since, versions)),
         call: None,

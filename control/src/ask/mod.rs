@@ -196,7 +196,7 @@ fn confirmed<'a>(session: &Running, open: &'a [OpenCall]) -> Option<&'a OpenCall
     let certain = open.iter().find(|call| call.standing == Standing::Certain);
     let is_in_doubt = open.len() > usize::from(certain.is_some());
     if is_in_doubt
-        && session.tmux_pane.is_some()
+        && pane::is_named_by(session)
         && let Ok(Some(target)) = Target::open(session)
         && let Ok(screen) = pane::peek(&target)
         && let Some(shown) = Dialog::on(&screen).and_then(|dialog| shown::which(&dialog, open))

@@ -14,7 +14,7 @@ use std::{
 };
 
 use ccmsg_protocol::{ErrorCode, WireError};
-use ccmsg_watchers::platform;
+use ccmsg_watchers::{platform, registry::Running};
 pub use screen::{InputBox, Screen};
 use tmux::Server;
 pub(crate) use typist::Typist;
@@ -168,6 +168,17 @@ impl Key {
 pub(crate) fn peek(target: &Target) -> Result<Screen, WireError> {
     let (server, id) = locate(target)?;
     Ok(Screen::new(&server.run(&["capture-pane", "-p", "-t", &id], "")?, 0))
+}
+
+/// Whether a session seems to run in tmux. Its entry says so only if it could reach the server itself,
+/// which a sandbox prevents.
+pub(crate) fn is_named_by(session: &Running) -> bool {
+    let has_terminal = !session.headless && session.job_id.is_none();
+    let is_in_environment = || {
+        let target = Target::open(session).ok().flatten();
+        target.is_some_and(|target| locate(&target).is_ok())
+    };
+    session.tmux_pane.is_some() || (has_terminal && is_in_environment())
 }
 
 /// The server and the pane that the session's own environment names.

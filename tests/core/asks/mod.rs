@@ -112,6 +112,15 @@ fn calls_are_asked_in_order_each_under_an_id_of_its_own() {
 }
 
 #[test]
+fn a_session_that_cannot_reach_its_own_tmux_server_is_still_answered_there() {
+    let mut bed = Bed::new();
+    let place = format!("{},{},0", bed.scratch.home.join("tmux").display(), bed.broker.child.pid());
+    bed.session = FakeSession::running(&bed.scratch, &sid(1), "", &[("TMUX", &place), ("TMUX_PANE", "%0")]);
+    bed.waits("permission prompt", &[&shell_call("make")[0]]);
+    assert_eq!(bed.asks_to_run("make")["route"], "terminal");
+}
+
+#[test]
 fn a_write_is_compared_with_the_file_as_it_is_now() {
     let mut bed = Bed::new();
     let path = bed.scratch.home.join("shop/list");
