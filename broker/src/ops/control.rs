@@ -76,5 +76,5 @@ pub(super) fn cannot_tell(cause: &str) -> WireError {
 }
 
 fn not_running(sid: &Sid) -> WireError {
-    ErrorCode::SessionNotFound.because(format!("the session of `sid` {} is not running", **sid))
+    ErrorCode::SessionNotFound.because(format!("session {} is not running", **sid))
 }
