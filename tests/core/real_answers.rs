@@ -166,10 +166,18 @@ fn plans(session: &mut Asking<'_>) {
         json!([enter, draft(&first), exit, draft(&second), exit, bash("touch planned")]),
     );
 
-    let ask = session.asks("backfill");
+    // Until the transcript has caught up with a dialog, the draft that was written unasked can stand as the ask.
+    let plan_with = |session: &mut Asking<'_>, text: &str| {
+        session.asks_where(|ask| {
+            ask["route"].is_string()
+                && ask["call"]["tool"] == "ExitPlanMode"
+                && ask["call"].to_string().contains(text)
+        })
+    };
+    let ask = plan_with(session, "backfill");
     session.answer(&ask, &["--deny", "leave old invoices"]).ok();
     session.records("leave old invoices");
-    let ask = session.asks("Round once");
+    let ask = plan_with(session, "Round once");
     session.answer(&ask, &["--allow"]).ok();
     let ask = session.asks("touch planned");
     session.answer(&ask, &["--allow"]).ok();
