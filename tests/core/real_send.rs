@@ -165,7 +165,8 @@ fn a_session_at_work_queues_and_is_interrupted_and_no_dialog_is_answered(columns
     bed.run("send", &["ask me"]).ok();
     bed.claude.tmux.shows("Which?");
     bed.run("send", &["Red"]).fails(4, "waiting for an answer");
-    assert!(bed.claude.tmux.screen().contains("Type something"));
+    // Text in its field would have taken this hint's place for good.
+    bed.claude.tmux.shows("Type something");
     bed.run("interrupt", &[]).ok();
 
     bed.run("send", &["--wait", "break down"]).fails(1, "Out of order");

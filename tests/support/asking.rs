@@ -144,7 +144,7 @@ impl<'a> Asking<'a> {
 impl Drop for Asking<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("{}\nThe last row read: {}", self.claude.tmux.screen(), self.last_row);
+            eprintln!("The last row read: {}", self.last_row);
         }
     }
 }

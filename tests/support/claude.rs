@@ -41,6 +41,11 @@ impl Tmux {
 
 impl Drop for Tmux {
     fn drop(&mut self) {
+        if std::thread::panicking()
+            && let Ok(screen) = self.command().args(["capture-pane", "-p"]).output()
+        {
+            eprintln!("The terminal:\n{}", String::from_utf8_lossy(&screen.stdout));
+        }
         let _ = self.command().arg("kill-server").stderr(Stdio::null()).status();
     }
 }

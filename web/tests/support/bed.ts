@@ -146,7 +146,7 @@ export class Bed {
   async #clear(): Promise<void> {
     for (const stop of this.#stops) await stop();
     await Promise.all(this.#children.map(end));
-    rmSync(this.home, { recursive: true, maxRetries: 5 });
+    await eventually("the last writer to leave", () => remove(this.home));
   }
 }
 
@@ -206,6 +206,17 @@ export async function eventually(what: string, holds: () => unknown, everyMs = 2
   while (!(await holds())) {
     if (Date.now() > deadline) throw new Error(`gave up waiting for ${what}`);
     await sleep(everyMs);
+  }
+}
+
+/** False if something wrote into it meanwhile, as Claude Code does on its way out. */
+function remove(folder: string): boolean {
+  try {
+    rmSync(folder, { recursive: true, force: true });
+    return true;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "ENOTEMPTY") return false;
+    throw error;
   }
 }
 
