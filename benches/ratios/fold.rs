@@ -48,8 +48,10 @@ pub(crate) fn run() {
     for size in [200, 500] {
         let corpus = Corpus::of(size, 1);
         let truth = corpus.sessions().next().unwrap().1;
-        let [anchor] = medians(3, || [jq(&corpus.file(truth), &truth["context_tokens"])]);
-        let [cold, peak, warm] = medians(9, || fold(&corpus));
+        let [anchor, cold, peak, warm] = medians(7, || {
+            let [cold, peak, warm] = fold(&corpus);
+            [jq(&corpus.file(truth), &truth["context_tokens"]), cold, peak, warm]
+        });
         let measure = format!("Cold fold, {size} MB");
         report(&measure, &ms(cold), &format!("jq {}", ms(anchor)), anchor / cold, "x faster");
         report("Its peak memory", "", "", peak, " MB");

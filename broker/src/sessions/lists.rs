@@ -124,7 +124,8 @@ impl EndedRows {
         let past = &view.past;
         if round.for_newcomer || !Arc::ptr_eq(&self.past, past) {
             let own = past.ended.iter().filter(|session| past.successor(&session.sid).is_none());
-            self.rows = own.map(|session| rows::ended(sessions, session, past)).collect();
+            let find = sessions.catalogue.finder();
+            self.rows = own.map(|session| rows::ended(sessions, session, past, &find)).collect();
             self.rows.sort_by(|a, b| a.order.cmp(&b.order));
             self.past = past.clone();
         }

@@ -1,7 +1,10 @@
 //! What a session's row says. Every rule about state, order and resuming is here.
 
-use ccmsg_protocol::{SessionState, SessionSummary, TodoProgress, now_ms};
+use std::io;
+
+use ccmsg_protocol::{SessionState, SessionSummary, Sid, TodoProgress, now_ms};
 use ccmsg_watchers::{
+    catalogue::Listed,
     fold::{Outline, Turn},
     registry::{Activity, Running},
     resume,
@@ -52,16 +55,21 @@ pub(super) fn connected(
         Some(running) if is_resumable(session) => {
             row.resume = Some(resume::command(&session.sid, Some(&session.cwd), &running.home));
         }
-        _ => add_resume(sessions, session, &mut row),
+        _ => add_resume(session, &mut row, |sid| sessions.catalogue.find(sid)),
     }
     row.order = Some(order(&row));
     row
 }
 
-pub(super) fn ended(sessions: &Sessions, session: &StoredSession, past: &Past) -> SessionSummary {
+pub(super) fn ended(
+    sessions: &Sessions,
+    session: &StoredSession,
+    past: &Past,
+    find: impl Fn(&Sid) -> io::Result<Option<Listed>>,
+) -> SessionSummary {
     let mut row =
         SessionSummary { previous_sids: past.previous_sids(&session.sid), ..base(sessions, session) };
-    add_resume(sessions, session, &mut row);
+    add_resume(session, &mut row, find);
     row.order = Some(order(&row));
     row
 }
@@ -161,11 +169,15 @@ fn is_resumable(session: &StoredSession) -> bool {
 }
 
 /// Asks the catalogue, since the transcript may have been deleted or archived.
-fn add_resume(sessions: &Sessions, session: &StoredSession, row: &mut SessionSummary) {
+fn add_resume(
+    session: &StoredSession,
+    row: &mut SessionSummary,
+    find: impl Fn(&Sid) -> io::Result<Option<Listed>>,
+) {
     if !is_resumable(session) {
         return;
     }
-    match sessions.catalogue.find(&session.sid) {
+    match find(&session.sid) {
         Ok(Some(listed)) => {
             row.resume = Some(resume::of_listed(&listed, Some(&session.cwd)));
             row.config_dir.get_or_insert_with(|| listed.home.to_string_lossy().into_owned());

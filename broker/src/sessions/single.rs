@@ -126,7 +126,7 @@ impl Lookup {
             // What is checked out now says nothing of what was then.
             session.branch = None;
         }
-        let mut row = rows::ended(sessions, &session, &view.past);
+        let mut row = rows::ended(sessions, &session, &view.past, |sid| sessions.catalogue.find(sid));
         row.api_error = overview.outline.api_error.clone();
         if overview.was_deleted {
             row.cannot_tell = Some(rows::DELETED.to_owned());

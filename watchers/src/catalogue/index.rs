@@ -3,12 +3,13 @@
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, HashMap, HashSet},
+    io,
     path::{Path, PathBuf},
 };
 
 use ccmsg_protocol::Sid;
 
-use super::{Facts, Listed, Listing, Unreadable, changes::Changed, names::Names};
+use super::{Facts, Listed, Listing, Unreadable, changes::Changed, names::Names, walk};
 use crate::{archive::Shelves, digest::Reading, source::Stamp};
 
 #[derive(Default)]
@@ -239,6 +240,22 @@ impl Index {
         session.facts = facts;
         if restarted {
             self.note_loss(sid);
+        }
+    }
+
+    /// The transcript that an id stands for. An error if it is in a place that cannot be looked at.
+    pub(super) fn find(&self, sid: &Sid) -> io::Result<Option<Listed>> {
+        let session = self.sessions.get(sid);
+        if let Some(listed) = session.and_then(Session::listed) {
+            return Ok(Some(listed.clone()));
+        }
+        let was_in = |place: &Path| match session {
+            Some(session) => session.away.iter().any(|listed| listed.path.starts_with(place)),
+            None => walk::sid_of(place).as_ref() == Some(sid),
+        };
+        match self.unreadable.iter().find(|(place, _)| was_in(place)) {
+            Some((_, cause)) => Err(io::Error::other(cause.clone())),
+            None => Ok(None),
         }
     }
 

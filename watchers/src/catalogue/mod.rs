@@ -122,20 +122,14 @@ impl Catalogue {
     }
 
     fn find_as_of(&self, sid: &Sid, recency: Recency) -> io::Result<Option<Listed>> {
-        let index = self.index(recency);
-        let session = index.sessions.get(sid);
-        let Some(listed) = session.and_then(|session| session.listed()).cloned() else {
-            let was_in = |place: &Path| match session {
-                Some(session) => session.away.iter().any(|listed| listed.path.starts_with(place)),
-                None => walk::sid_of(place).as_ref() == Some(sid),
-            };
-            return match index.unreadable.iter().find(|(place, _)| was_in(place)) {
-                Some((_, cause)) => Err(io::Error::other(cause.clone())),
-                None => Ok(None),
-            };
-        };
-        drop(index);
+        let Some(listed) = self.index(recency).find(sid)? else { return Ok(None) };
         Ok(disk::stamp(&listed.path)?.map(|stamp| Listed { stamp, ..listed }))
+    }
+
+    /// As [`Catalogue::find`] for each of many sessions, as of this call. It asks the system only once.
+    pub fn finder(&self) -> impl Fn(&Sid) -> io::Result<Option<Listed>> {
+        self.update(Recency::Now);
+        |sid| self.index_as_it_is().find(sid)
     }
 
     /// As [`Catalogue::find`], for an op that cannot do without the transcript.

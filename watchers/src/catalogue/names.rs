@@ -10,8 +10,6 @@ use crate::search::normal::Form;
 /// What a person called a session.
 pub struct Name {
     folded: String,
-    /// The longest, which is likely the rarest.
-    longest_word: String,
     finder: Finder<'static>,
 }
 
@@ -32,8 +30,7 @@ struct Row {
 impl Name {
     pub fn new(name: &str) -> Self {
         let folded = fold(name);
-        let longest_word = folded.split(' ').max_by_key(|word| word.len()).unwrap_or_default().to_owned();
-        Self { finder: Finder::new(&folded).into_owned(), longest_word, folded }
+        Self { finder: Finder::new(&folded).into_owned(), folded }
     }
 
     /// The most exact way in which it names such a session.
@@ -47,10 +44,12 @@ impl Name {
 
     /// Rules out most of thousands of rows without the cost of folding them.
     fn may_be_in(&self, text: &str) -> bool {
-        let word = self.longest_word.as_bytes();
-        word.is_empty()
-            || !text.is_ascii()
-            || text.as_bytes().windows(word.len()).any(|part| part.eq_ignore_ascii_case(word))
+        let folds_by_case_alone =
+            text.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic()) && !text.contains("  ");
+        let name = self.folded.as_bytes();
+        name.is_empty()
+            || !folds_by_case_alone
+            || text.as_bytes().windows(name.len()).any(|part| part.eq_ignore_ascii_case(name))
     }
 
     fn names_folded(&self, sid: &str, title: &str, folder: &str) -> Option<NamedBy> {
