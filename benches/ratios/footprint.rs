@@ -64,6 +64,10 @@ pub(crate) fn idle_broker() {
     });
     report_times("First reply; 10,000 old sessions, 200 running", "empty home", [loaded, bare]);
 
+    // The archive's first copying is not rest.
+    let copying = full.serve();
+    full.sync();
+    copying.stop();
     for (home, scratch) in [("an empty home", &empty), ("that home", &full)] {
         let broker = scratch.serve();
         broker.value("running_sessions");

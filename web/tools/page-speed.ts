@@ -41,7 +41,7 @@ async function homeOf(t: TestContext, { sessions, running, megabytes, agents }: 
 
   const wide = bed.transcript([prompt("Ask everyone"), reply(LAST_WORDS)]);
   for (let number = 0; number < agents; number++) {
-    wide.agent(`a${number}`, { description: "Look at one file" }, [reply("Fine.")]);
+    wide.agent(`ahelper${number}`, { description: "Look at one file" }, [reply("Fine.")]);
   }
 
   const long = bed.transcript([]);
