@@ -19,6 +19,8 @@ const APPENDING: Duration = Duration::from_secs(10);
 pub(crate) fn run() {
     let machine = Machine::large();
     let scratch = &machine.scratch;
+    // Otherwise the broker reads all history by itself, a minute after its start.
+    scratch.run(&["search", "ticket"]).ok();
     let append_to = |number: u32, tokens: u32| {
         scratch.transcript(&sid(number)).add([reply_using("More.", 1000 + u64::from(tokens))]);
     };
