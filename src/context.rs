@@ -9,6 +9,7 @@ use std::{
 
 use ccmsg_client::{Client, Endpoint, Error};
 use ccmsg_protocol::InstanceId;
+use ccmsg_watchers::version::numbers;
 
 use crate::{
     autostart,
@@ -80,7 +81,7 @@ impl Context {
             other => other?,
         };
         let version = &client.hello().version;
-        if numbers_of(version) < numbers_of(env!("CARGO_PKG_VERSION")) {
+        if numbers(version) < numbers(env!("CARGO_PKG_VERSION")) {
             remark!(
                 "The broker is version {}, which is older than this command. Restart it: `ccmsg stop`, or \
                  `ccmsg service install` if it runs as a service.",
@@ -133,10 +134,6 @@ impl Context {
 pub(crate) fn machine(instance: &InstanceId) -> &str {
     let address = instance.split('/').nth(2).unwrap_or(instance);
     address.strip_suffix(":8642").unwrap_or(address)
-}
-
-fn numbers_of(version: &str) -> Vec<u64> {
-    version.split(['.', '-', '+']).map_while(|part| part.parse().ok()).collect()
 }
 
 /// People give the address that they know, with or without the path.
